@@ -1,0 +1,56 @@
+"""Small files as people save them, and files that must be whole, private and never replaced."""
+
+import os
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from jep.errors import JepError
+
+StrPath = str | os.PathLike[str]
+
+MAX_FILE_BYTES = 64 << 20
+
+
+def read_bytes(path: StrPath) -> bytes:
+    try:
+        with Path(path).open("rb") as file:
+            data = file.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise JepError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > MAX_FILE_BYTES:
+        raise JepError(f"{path} is larger than the limit of {MAX_FILE_BYTES >> 20} MiB")
+    return data
+
+
+def read_text(path: StrPath) -> str:
+    """UTF-8 text without its BOM, with line ends as LF."""
+    try:
+        return read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n")
+    except UnicodeDecodeError as error:
+        raise JepError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def create_private(path: StrPath, data: bytes) -> None:
+    """Create `path` with mode 0600, durably and all at once. Raises `FileExistsError`."""
+    folder = Path(path).parent
+    descriptor, draft = tempfile.mkstemp(dir=folder, prefix=".draft-")
+    try:
+        with os.fdopen(descriptor, "wb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(descriptor)
+        os.link(draft, path)  # unlike a rename, a link never replaces
+    finally:
+        Path(draft).unlink()
+    sync(folder)
+
+
+def sync(path: Path) -> None:
+    """Flush a file or folder to disk, if it exists and this system lets us open it to do so."""
+    with suppress(FileNotFoundError, PermissionError):
+        descriptor = os.open(path, os.O_RDWR if os.name == "nt" else os.O_RDONLY)
+        try:
+            os.fsync(descriptor)
+        finally:
+            os.close(descriptor)
