@@ -51,7 +51,7 @@ def decode(data: bytes | str) -> Any:
     except ValueError as error:
         cause = str(error)
         if cause.startswith("Detected duplicate key"):
-            raise Fault("ERR_DUPLICATE_MEMBER", f"repeated member: {cause}") from None
+            raise Fault("ERR_DUPLICATE_MEMBER", f"repeated member: {cause:.300}") from None
         if cause.startswith("recursion limit"):
             raise Fault("ERR_INVALID_JSON", _TOO_DEEP) from None
         raise Fault("ERR_INVALID_JSON", f"not valid JSON: {cause}") from None
@@ -76,7 +76,8 @@ def prepare(value: Any, depth: int = 1) -> Any:
             raise Fault("ERR_INVALID_JSON", _TOO_DEEP)
         members = value.copy() if type(value) is dict else dict(value)
         for name, item in value.items():
-            if type(item) is not str:
+            kind = type(item)
+            if kind is not str and (kind is not int or abs(item) > MAX_SAFE_INTEGER):
                 members[name] = prepare(item, depth + 1)
         try:
             names = "".join(members)

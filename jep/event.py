@@ -19,7 +19,7 @@ class Event:
     Holding one proves nothing: `validate` does.
     """
 
-    __slots__ = ("_fields", "_hash", "_payload", "json")
+    __slots__ = ("_fields", "_hash", "_identity", "_payload", "json")
 
     def __init__(
         self, json: bytes, fields: Json | None = None, payload: bytes | None = None
@@ -28,6 +28,7 @@ class Event:
         self._fields = fields
         self._payload = payload
         self._hash: str | None = None
+        self._identity: tuple[str, str] | None = None
 
     @property
     def fields(self) -> Json:
@@ -52,8 +53,10 @@ class Event:
     @property
     def identity(self) -> tuple[str, str]:
         """`(who, id)` (Core §5). In a Core 0.6 event, the nonce stands in for the id."""
-        fields = self.fields
-        return fields["who"], fields.get("id") or fields["nonce"]
+        if self._identity is None:
+            fields = self.fields
+            self._identity = fields["who"], fields.get("id") or fields["nonce"]
+        return self._identity
 
     @property
     def reference(self) -> Json:
@@ -127,7 +130,9 @@ def sign(unsigned: Json, signer: Signer) -> Event:
     prepared["sig"] = jws.sign(payload, signer)
     json = encode(prepared)
     check_size(json)
-    return Event(json, payload=payload)
+    event = Event(json, payload=payload)
+    event._identity = prepared["who"], prepared["id"]  # spares the writer a parse
+    return event
 
 
 def without_signature(event: Json) -> Json:

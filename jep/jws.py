@@ -12,6 +12,8 @@ from jep.signer import Signer, SigningKey
 
 BASELINE = "JEP-Baseline-Ed25519-JWS-JCS-0.7"
 
+_SHORT_HEADER = 1024  # longer ones are not cached, so that input cannot fill memory
+
 
 def sign(payload: bytes, signer: Signer) -> str:
     header = _header_for(signer.kid)
@@ -32,7 +34,7 @@ def split(sig: Any, payload: bytes) -> tuple[str, bytes, bytes]:
     header, dots, signature = sig.partition("..")
     if not dots:
         raise _malformed("sig must be a detached JWS, header..signature")
-    kid = _kid_of(header)
+    kid = _remembered_kid_of(header) if len(header) <= _SHORT_HEADER else _kid_of(header)
     try:
         raw = base64url.decode(signature)
     except ValueError:
@@ -47,7 +49,6 @@ def _header_for(kid: str) -> bytes:
     return base64url.encode(canonicalize({"alg": "Ed25519", "kid": kid}))
 
 
-@lru_cache(maxsize=128)
 def _kid_of(encoded: str) -> str:
     try:
         header = parse(base64url.decode(encoded))
@@ -64,6 +65,9 @@ def _kid_of(encoded: str) -> str:
     if "crit" in header or header.get("b64", True) is not True:
         raise _malformed("the protected header uses crit or b64, which are not supported")
     return kid
+
+
+_remembered_kid_of = lru_cache(maxsize=4096)(_kid_of)
 
 
 def _malformed(message: str) -> Fault:

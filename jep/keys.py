@@ -1,7 +1,7 @@
 """Public Ed25519 keys (RFC 8037), and sets of them that a verifier trusts."""
 
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import base58
@@ -46,8 +46,12 @@ class PublicKey:
         times = {name: jwk[name] for name in ("nbf", "exp", "revoked_at") if name in jwk}
         if any(type(time) is not int for time in times.values()):
             raise JepError(f"the key {kid!r}: nbf, exp and revoked_at must be Unix seconds")
+        try:
+            raw = key_bytes(jwk, "x")
+        except JepError as error:
+            raise JepError(f"the key {kid!r}: {error}") from None
         owners = None if actors is None else tuple(actors)
-        return cls(kid, key_bytes(jwk, "x"), owners, revoked=bool(jwk.get("revoked")), **times)
+        return cls(kid, raw, owners, revoked=bool(jwk.get("revoked")), **times)
 
     def jwk(self) -> Json:
         stated = {
@@ -63,7 +67,7 @@ class PublicKey:
 
     def verifies(self, message: bytes, signature: bytes) -> bool:
         """libsodium also refuses small-order keys and signatures that are not canonical."""
-        if len(signature) != 64:
+        if len(signature) != 64 or len(self.raw) != 32:  # libsodium takes the lengths on trust
             return False
         try:
             crypto_sign_open(signature + message, self.raw)
@@ -81,16 +85,16 @@ class PublicKey:
 class Keys:
     """Trusted keys by `kid`, which may have several.
 
-    Takes a `{kid: JWK or [JWK, …]}` map, a JWK Set, or one JWK.
+    Takes a `{kid: JWK or [JWK, …]}` map, a JWK Set, or one JWK. A key that is listed twice under
+    one `kid` has the restrictions of both listings. A revocation holds under every `kid` of the
+    key, since whoever stole it chooses which one to name.
     """
 
     def __init__(self, source: Mapping[str, Any] | None = None) -> None:
-        self._by_kid: dict[str, list[PublicKey]] = {}
-        for kid, jwk in _members(source or {}):
-            if isinstance(jwk, Mapping) and "kty" in jwk and not _is_for_ed25519_signatures(jwk):
-                self._by_kid.setdefault(str(kid), [])  # key sets often hold other kinds too
-            else:
-                self.add(PublicKey.from_jwk(jwk, kid))
+        self._by_kid: dict[str, dict[bytes, PublicKey]] = {}
+        self._strictest: dict[bytes, PublicKey] = {}
+        if source is not None:
+            self._read(source)
 
     @classmethod
     def of(cls, keys: Iterable[PublicKey]) -> Self:
@@ -107,46 +111,60 @@ class Keys:
             try:
                 if "-----BEGIN" in text[:1000] and not text.lstrip().startswith("{"):
                     raise JepError("this is PEM, and public keys must be JWKs, each with a kid")
-                document = parse(text)
-                if not isinstance(document, dict):
-                    raise JepError("expected a {kid: JWK} map, a JWK Set or one JWK")
-                for kid, keys in cls(document)._by_kid.items():
-                    merged._by_kid.setdefault(kid, [])
-                    for key in keys:
-                        merged.add(key)
+                merged._read(parse(text))
             except JepError as error:
                 raise JepError(f"{path}: {error}") from None
         return merged
 
     def add(self, key: PublicKey) -> None:
-        known = self._by_kid.setdefault(key.kid, [])
-        if key not in known:
-            known.append(key)
+        for known in (self._by_kid.setdefault(key.kid, {}), self._strictest):
+            known[key.raw] = _narrowed(known[key.raw], key) if key.raw in known else key
 
     def resolve(self, kid: str) -> list[PublicKey]:
         """The keys under `kid`. Raises `Fault` if there is none."""
-        keys = self._by_kid.get(kid)
-        if keys is None:
+        if kid not in self._by_kid:
             raise Fault("ERR_KEY_UNRESOLVED", f"no trusted key has the kid {kid!r:.200}", True)
-        if not keys:
+        if not (keys := self._under(kid)):
             raise Fault("ERR_ALG_KEY_TYPE_MISMATCH", f"{kid!r} is no Ed25519 key for signatures")
         return keys
+
+    def restrict(self, key: PublicKey) -> PublicKey:
+        """An unlisted `key`, with the lifetime and revocation that it has under any `kid` here."""
+        listed = self._strictest.get(key.raw)
+        return replace(listed, kid=key.kid, actors=key.actors) if listed else key
 
     def to_dict(self) -> Json:
         return {
             kid: keys[0].jwk() if len(keys) == 1 else [key.jwk() for key in keys]
-            for kid, keys in self._by_kid.items()
-            if keys
+            for kid in self._by_kid
+            if (keys := self._under(kid))
         }
 
     def __iter__(self) -> Iterator[PublicKey]:
-        return (key for keys in self._by_kid.values() for key in keys)
+        return (key for kid in self._by_kid for key in self._under(kid))
 
     def __contains__(self, kid: object) -> bool:
         return kid in self._by_kid
 
     def __len__(self) -> int:
         return len(self._by_kid)
+
+    def _read(self, source: Any) -> None:
+        if not isinstance(source, Mapping):
+            raise JepError("expected a {kid: JWK} map, a JWK Set or one JWK")
+        for kid, jwk in _members(source):
+            if not isinstance(jwk, Mapping) or "kty" not in jwk or _is_for_ed25519_signatures(jwk):
+                self.add(PublicKey.from_jwk(jwk, kid))
+            elif is_text(kid):
+                self._by_kid.setdefault(kid, {})  # key sets often hold other kinds too
+
+    def _under(self, kid: str) -> list[PublicKey]:
+        keys = []
+        for key in self._by_kid[kid].values():
+            if (listed := self._strictest[key.raw]).revoked or listed.revoked_at is not None:
+                key = replace(key, revoked=listed.revoked, revoked_at=listed.revoked_at)
+            keys.append(key)
+        return keys
 
 
 def did_key(raw: bytes) -> str:
@@ -156,7 +174,7 @@ def did_key(raw: bytes) -> str:
 
 def resolve_did_key(kid: str, who: str) -> PublicKey | None:
     """The key that `who` spells out, if `kid` names it. It can sign for nobody else."""
-    if len(who) != 56 or kid not in (who, f"{who}#{who.removeprefix('did:key:')}"):
+    if len(who) != 56 or kid.partition("#")[0] != who:
         return None
     try:
         raw = base58.b58decode(who.removeprefix(_DID_KEY))[len(_ED25519_MULTICODEC) :]
@@ -172,6 +190,23 @@ def key_bytes(jwk: Mapping[str, Any], member: str) -> bytes:
     except (KeyError, ValueError, AttributeError):
         pass
     raise JepError(f"the JWK member {member} must be 32 bytes in unpadded base64url")
+
+
+def _narrowed(key: PublicKey, other: PublicKey) -> PublicKey:
+    """`key`, allowed only what both listings allow. What a listing leaves unsaid bars nothing."""
+
+    def stated(name: str) -> list[Any]:
+        return [value for each in (key, other) if (value := getattr(each, name)) is not None]
+
+    actors = stated("actors")
+    return replace(
+        key,
+        actors=tuple(sorted(set(actors[0]) & set(actors[-1]))) if actors else None,
+        nbf=max(stated("nbf"), default=None),
+        exp=min(stated("exp"), default=None),
+        revoked_at=min(stated("revoked_at"), default=None),
+        revoked=key.revoked or other.revoked,
+    )
 
 
 def _is_for_ed25519_signatures(jwk: Mapping[str, Any]) -> bool:

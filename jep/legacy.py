@@ -37,15 +37,17 @@ def looks_old(event: Any) -> bool:
 def check_shape(event: Any) -> None:
     if not isinstance(event, dict):
         raise wrong_type("an event", "a JSON object")
+    _check_integers(event)
     check_members(event, "nonce")
     check_common(event)
-    _check_integers(event)
     if not (isinstance(event["nonce"], str) and _UUID4.fullmatch(event["nonce"])):
         raise wrong_type("nonce", "a version 4 UUID")
     if event["verb"] != "J":
         require(event, f"a {event['verb']} event", "ref")
-    if event.get("ref") is not None or event["verb"] == "V":
+    if event.get("ref") is not None:
         check_reference(event["ref"], typed_events=False)
+    elif event["verb"] == "V":
+        raise Fault("ERR_MISSING_REQUIRED_FIELD", "a V event needs a ref other than null")
     if isinstance(event["what"], dict):
         _check_what(event["verb"], event["what"])
 

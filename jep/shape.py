@@ -30,7 +30,7 @@ def check_shape(event: Any) -> None:
 def check_members(event: Json, identifier: str) -> None:
     """The top-level names, where `identifier` is `id`, or `nonce` in Core 0.6."""
     if unknown := event.keys() - _COMMON - _OPTIONAL - {identifier}:
-        names = ", ".join(sorted(map(str, unknown)))
+        names = ", ".join(sorted(map(repr, unknown)))
         raise Fault("ERR_INVALID_FIELD_TYPE", f"unknown top-level member: {names:.200}")
     require(event, "an event", identifier, *sorted(_COMMON))
 

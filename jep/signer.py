@@ -3,6 +3,7 @@
 import os
 from pathlib import Path
 from typing import Protocol, Self
+from urllib.parse import quote, unquote
 
 from nacl.bindings import crypto_sign, crypto_sign_seed_keypair
 
@@ -31,8 +32,8 @@ class SigningKey:
     def __init__(self, seed: bytes, kid: str) -> None:
         if len(seed) != 32:
             raise JepError(f"an Ed25519 seed has 32 bytes, not {len(seed)}")
-        if not (is_text(kid) and kid.isprintable()):
-            raise JepError("a kid must be non-empty, printable text")
+        if not is_text(kid):
+            raise JepError("a kid must be non-empty text")
         raw, self._secret = crypto_sign_seed_keypair(seed)
         self.kid = kid
         self.public = PublicKey(kid, raw)
@@ -63,7 +64,8 @@ class SigningKey:
         seed = self._secret[:32]
         if Path(path).suffix.lower() == ".pem":
             # RFC 7468 §5.2 allows text before the block, and PKCS#8 has no place for a kid.
-            data = f"kid: {self.kid}\njepkit_format: {_FORMAT}\n".encode() + _to_pem(seed)
+            kid = quote(self.kid, safe=":#/@")
+            data = f"kid: {kid}\njepkit_format: {_FORMAT}\n".encode() + _to_pem(seed)
         else:
             private = {"d": base64url.encode(seed).decode(), "jepkit_format": _FORMAT}
             data = canonicalize(self.public_jwk() | private) + b"\n"
@@ -105,7 +107,8 @@ def _from_pem(text: str) -> tuple[bytes, Json]:
         raise JepError("neither a private JWK nor an unencrypted PKCS#8 PEM key") from None
     if not isinstance(key, Ed25519PrivateKey):
         raise JepError("not an Ed25519 key")
-    return key.private_bytes_raw(), dict(line.split(": ", 1) for line in lines if ": " in line)
+    labels = (line.partition(": ") for line in lines)
+    return key.private_bytes_raw(), {name: unquote(value) for name, _, value in labels if value}
 
 
 def _to_pem(seed: bytes) -> bytes:

@@ -75,13 +75,8 @@ def validate_decoded(
     if profile.audience is not None:
         _run(result, "audience", profile.check_audience, fields)
     if profile.max_age is not None:
-        _run(
-            result,
-            "freshness",
-            profile.check_freshness,
-            fields,
-            time.time() if now is None else now,
-        )
+        now = time.time() if now is None else now
+        _run(result, "freshness", profile.check_freshness, fields, now)
     if fields.get("ref") is None:
         checks["reference_integrity"] = "not_applicable"
     elif resolve is not None:
@@ -126,7 +121,7 @@ def _signing_key(event: Event, keys: Keys, profile: Profile) -> PublicKey:
         raise Fault("ERR_SIGNATURE_MISSING", "the event is unsigned: it has no sig")
     kid, message, signature = jws.split(fields["sig"], event.payload)
     spelled_out = profile.did_key and kid not in keys and resolve_did_key(kid, fields["who"])
-    candidates = [spelled_out] if spelled_out else keys.resolve(kid)
+    candidates = [keys.restrict(spelled_out)] if spelled_out else keys.resolve(kid)
     for key in candidates:
         if key.verifies(message, signature):
             return key
@@ -144,6 +139,8 @@ def _check_target(ref: Json | str, target: Event | None) -> None:
     if named not in (None, target.reference["value"]):
         raise Fault("ERR_REF_IDENTITY_MISMATCH", f"ref resolved to {target.identity} instead")
     pin = ref.get("hash") if isinstance(ref, dict) else ref
+    if pin is not None and not pin.startswith("sha256:"):
+        raise Fault("ERR_HASH_ALG_UNSUPPORTED", f"ref pins {pin:.80}, which is not SHA-256", True)
     if pin not in (None, target.hash):
         raise Fault("ERR_REF_HASH_MISMATCH", f"ref pins {pin}, but the event is {target.hash}")
 
@@ -165,3 +162,6 @@ def _process_extensions(result: Result, event: Json, handlers: Mapping[str, Hand
                     handler(body, event)
                 except Fault as fault:
                     result.fail(check, fault)
+                except Exception as error:  # a body that trips its handler must not stop a verifier
+                    cause = f"the handler of {name!r} raised {error!r:.200}"
+                    result.fail(check, Fault("ERR_EXTENSION_VALIDATION_FAILED", cause, True))
