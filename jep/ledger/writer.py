@@ -1,0 +1,235 @@
+"""The writer of a ledger."""
+
+import os
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Self
+
+from jep.database import DamagedError, StoreError
+from jep.errors import JepError
+from jep.files import StrPath
+from jep.ledger import statements
+from jep.ledger.checkpoint import Checkpoint
+from jep.ledger.home import Home
+from jep.ledger.merkle import Edge
+from jep.ledger.registry import Registry
+from jep.ledger.state import State
+from jep.ledger.store import open_store
+from jep.ledger.transaction import Entry, KeyRetired, Transaction
+from jep.ledger.view import Tail, View
+from jep.signer import SigningKey
+
+
+@dataclass(slots=True)
+class _Job:
+    entries: Sequence[Entry]
+    process: int
+    outcome: int | BaseException | None = None
+
+
+class Ledger:
+    """An append-only ledger, open for writing. Safe for many threads, forks and processes.
+
+    A commit is on disk when it returns. `sync=False` gives up only safety against power loss.
+    Raises `JepError` if the ledger exists and its private key is not in `$JEPKIT_HOME`.
+    """
+
+    origin: str
+    home: Home
+    _key: SigningKey
+
+    def __init__(self, location: StrPath, *, sync: bool = True, create: bool = True) -> None:
+        self._store = open_store(location, writable=True, create=create)
+        self.name = self._store.name
+        self._sync = sync
+        self._may_create = create
+        self._closed = self._writing = False
+        self._state: State | None = None
+        self._last_seen: bytes | None = None
+        self._tail = Tail()
+        self._waiting: deque[_Job] = deque()
+        self._signers: dict[str, SigningKey] = {}
+        try:
+            with self.transaction(sync=True):
+                self._may_create = False
+        except BaseException:
+            self._store.disconnect()
+            raise
+
+    @contextmanager
+    def transaction(self, sync: bool | None = None) -> Iterator[Transaction]:
+        """Look things up and append, all or nothing, with every other writer shut out."""
+        with self._store.lock:
+            transaction = self._begin(self._sync if sync is None else sync)
+            size = transaction.size
+            try:
+                yield transaction
+                self._commit(transaction, size)
+            except BaseException:
+                self._abort()
+                raise
+
+    def append(self, entries: Sequence[Entry]) -> int:
+        """Commit entries, in one commit with those of other waiting threads.
+
+        Returns the position of the last. They are not validated: `jepkit.append` does that.
+        """
+        job = _Job(entries, os.getpid())
+        self._waiting.append(job)
+        try:
+            with self._store.lock:
+                if job.outcome is None:
+                    self._commit_waiting(job.process)
+        except BaseException as error:
+            job.outcome = error  # so that no other thread commits what was reported as failed
+            raise
+        if isinstance(job.outcome, int):
+            return job.outcome
+        raise job.outcome or AssertionError("the job was neither committed nor refused")
+
+    def signer(self, actor: str) -> SigningKey:
+        """The actor's key in force. It is made and registered on first use."""
+        key, state = self._signers.get(actor), self._state
+        if key and state and not state.registry.is_retired(key.public):
+            return key
+        with self.transaction() as transaction:
+            key = next(self._held_keys(transaction.registry, actor), None)
+            if key is None:
+                key = self.new_key(transaction.registry, actor)
+                transaction.admit([key.public])
+        self._signers[actor] = key
+        return key
+
+    def new_key(self, registry: Registry, owner: str) -> SigningKey:
+        """A key with the owner's next free `kid`, saved before anything can depend on it."""
+        taken = {key.kid for key in registry.signers()}
+        kids = (f"{owner}#{number}" for number in range(1, len(taken) + 2))
+        return self.home.generate(next(kid for kid in kids if kid not in taken))
+
+    def secret(self, purpose: str) -> bytes:
+        return self.home.secret(purpose)
+
+    def head(self) -> Checkpoint:
+        """The signed head, synced first: one that is handed out and lost looks like a fork."""
+        with self.transaction() as transaction:
+            note = transaction.view.note
+        with self._store.lock:
+            self._store.flush()
+        return Checkpoint.parse(note)
+
+    def keep(self, checkpoint: bytes, token: bytes | None = None) -> None:
+        """Store an earlier head with its timestamp token, or with its cosignatures."""
+        with self.transaction(sync=True):
+            self._store.execute(
+                "INSERT INTO kept_heads SELECT coalesce(max(id), 0) + 1, ?, ? FROM kept_heads",
+                (checkpoint, token),
+            )
+
+    def scrub(self) -> None:
+        """Remove deleted evidence from the database's files and journal."""
+        with self._store.lock:
+            self._store.scrub()
+
+    def close(self) -> None:
+        with self._store.lock:
+            self._closed = True
+            self._store.disconnect()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _held_keys(self, registry: Registry, actor: str) -> Iterator[SigningKey]:
+        if actor == self.origin:
+            raise JepError("an actor cannot bear the ledger's name")
+        for key in registry.signers():
+            in_force = key.kid.rpartition("#")[0] == actor and not registry.is_retired(key)
+            if in_force and (private := self.home.private_key(key)):
+                yield private
+
+    def _commit_waiting(self, process: int) -> None:
+        transaction = self._begin(self._sync)
+        size, outcomes = transaction.size, list[tuple[_Job, int | BaseException]]()
+        jobs = [self._waiting.popleft() for _ in range(len(self._waiting))]
+        try:
+            for job in jobs:
+                if job.process == process and job.outcome is None:  # a fork copies the queue
+                    try:
+                        outcomes.append((job, transaction.add(job.entries)))
+                    except KeyRetired as refusal:
+                        outcomes.append((job, refusal))
+            self._commit(transaction, size)
+        except BaseException as error:
+            self._abort()
+            failure = StoreError(f"the commit did not finish: {error or type(error).__name__}")
+            for job in jobs:
+                job.outcome = failure
+            raise
+        for job, outcome in outcomes:
+            job.outcome = outcome
+
+    def _begin(self, sync: bool) -> Transaction:
+        if self._closed or self._writing:
+            state = "closed" if self._closed else "inside a transaction of this thread"
+            raise JepError(f"{self.name} is {state}")
+        try:
+            self._writing = True
+            self._store.begin(sync)
+            view = View(self._store, self._tail)
+            if self._state is None and self._store.is_blank():
+                return self._create(view)
+            if self._state is None or view.note != self._state.note:
+                self._state = self._catch_up(view)
+            return Transaction(view, self._state, self._key)
+        except BaseException:
+            self._abort()
+            raise
+
+    def _commit(self, transaction: Transaction, size_before: int) -> None:
+        key = transaction.seal() if transaction.size != size_before else self._key
+        self._store.commit()
+        self._key, self._writing = key, False
+        self._last_seen = self._state.note if self._state else None
+
+    def _abort(self) -> None:
+        self._store.rollback()
+        self._state, self._tail, self._writing = None, Tail(), False
+
+    def _catch_up(self, view: View) -> State:
+        """Check a head that this writer did not write, so as never to sign over an edit."""
+        state = State.read(view, self._state)
+        if self._last_seen and not state.extends(Checkpoint.parse(self._last_seen), view):
+            raise DamagedError(f"{self.name} was rolled back or replaced while it was open")
+        wanted = state.registry.ledger_key(state.edge.size)
+        if not self._last_seen:
+            self.origin, self.home = state.registry.origin, Home(state.registry.origin)
+        elif wanted.raw == self._key.public.raw:
+            return state
+        if not (key := self.home.private_key(wanted)):
+            raise JepError(
+                f"cannot write to {self.name}: its private key {wanted.kid} is not in "
+                f"{self.home.folder}. Copy that folder from where the ledger was written, "
+                "or set JEPKIT_HOME"
+            )
+        self._key = key
+        return state
+
+    def _create(self, view: View) -> Transaction:
+        if not self._may_create:
+            raise StoreError(f"{self.name} is empty")
+        self._store.create_schema()
+        self._store.execute("INSERT INTO head VALUES (1, ?)", (b"",))
+        self.origin = statements.ORIGIN_PREFIX + os.urandom(16).hex()
+        self.home, registry = Home(self.origin), Registry(self.origin)
+        self._key = self.new_key(registry, self.origin)
+        self.home.create_secret()
+        self.home.trust(self._key.public)
+        self._state = State(b"", Edge(), registry)
+        transaction = Transaction(view, self._state, self._key)
+        transaction.state(statements.genesis(self._key.public))
+        transaction.seal()
+        return transaction
