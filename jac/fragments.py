@@ -63,7 +63,8 @@ def _problem(fragment: Any, canonical: Canonical) -> str | None:
         return f"is canonicalized as {stated!r:.100}, but {label} was asked for"
     if "fragment_hash" not in fragment:
         return "has no fragment_hash to check"
-    actual = jep.digest((jep.canonicalize if canonical == "rfc8785" else sorted_json)(events))
+    encoded = jep.canonicalize(events)  # in either mode, the events must be I-JSON
+    actual = jep.digest(encoded if canonical == "rfc8785" else sorted_json(events))
     if fragment["fragment_hash"] != actual:
         return f"states the hash {fragment['fragment_hash']!r:.100}, but its events give {actual}"
     return None
