@@ -1,0 +1,31 @@
+"""Signed, linked and timestamped records of what AI agents did, and the tools to audit them."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from hjs.redaction import Redaction
+    from jep.errors import JepError
+    from jepkit.recorder import Decision, Recorder, Span
+
+__all__ = ["Decision", "JepError", "Recorder", "Redaction", "Span"]
+
+# Loaded on first use, so that the command line starts fast.
+_HOMES = {
+    "Decision": "jepkit.recorder",
+    "JepError": "jep.errors",
+    "Recorder": "jepkit.recorder",
+    "Redaction": "hjs.redaction",
+    "Span": "jepkit.recorder",
+}
+
+if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
+
+    def __getattr__(name):
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module(_HOMES[name]), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,0 +1,101 @@
+"""A decision: what it read, which model it asked, and what it did."""
+
+import time
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+
+import jep
+from jep.canonical import Json
+from jepkit.recorder.record import Record
+from jepkit.recorder.scope import Scope
+from jepkit.recorder.scribe import Scribe
+from jepkit.recorder.span import NOTHING, Call, Span
+
+
+class Decision(Span):
+    """What `with recorder.decision(...)` gives. Events inside depend on its earlier reads."""
+
+    def __init__(self, scribe: Scribe, call: Call, scope: Scope, at: float | None = None) -> None:
+        super().__init__(scribe, call, scope, at)
+        self.decisions += (self,)
+
+    def read(
+        self,
+        document: bytes | str,
+        source: object = None,
+        fetched_at: datetime | float | None = None,
+    ) -> Record:
+        """Cite a document by the plain SHA-256 of its bytes; text is taken as UTF-8.
+
+        Its source and its redacted content are evidence. `fetched_at` defaults to now.
+        """
+        data = document.encode(errors="surrogatepass") if isinstance(document, str) else document
+        digest = jep.digest(data)
+        if isinstance(fetched_at, datetime):
+            fetched_at = fetched_at.timestamp()
+        fetched = int(time.time() if fetched_at is None else fetched_at)
+        content: bytes | str = bytes(data)
+        with suppress(UnicodeDecodeError):
+            content = str(data, "utf-8")
+        step = self._step("jepkit.read", "read", "read_only")
+        step.describe({"fetched_at": fetched})
+        if source is not None:
+            step.attach({"source": source})
+        step.attach({"content": content})
+        self.opened()
+        with self.scribe.journal.ordering:
+            step.depends_on(*self.reads())  # another thread may have read meanwhile
+            self.last_read = read = step.emit({"document": digest, "topic": digest})
+        self.scribe.journal.settle(self.batches)
+        return read
+
+    def asked(
+        self,
+        model: str,
+        *,
+        tier: str | None = None,
+        input_tokens: int | None = None,
+        output_tokens: int | None = None,
+        cost: float | Decimal | None = None,
+        prompt: object = NOTHING,
+        response: object = NOTHING,
+        store_prompt: bool = False,
+        what: Json | None = None,
+    ) -> Record:
+        """Record a model call that was made, with the usage and cost that its provider reported.
+
+        Only a salted digest of `prompt` is kept, unless `store_prompt` is true.
+        """
+        step = self._step("jepkit.model", "ask", "external_call")
+        if prompt is not NOTHING:
+            labels = self.labels if store_prompt else {"capture": "digest"}
+            step.keep("input", step.capture(prompt), labels)
+        if response is not NOTHING:
+            step.attach({"output": response})
+        reported = {
+            "model": model,
+            "tier": tier,
+            "input_tokens": input_tokens,
+            "output_tokens": output_tokens,
+            "cost": float(cost) if isinstance(cost, Decimal) else cost,
+        }
+        step.describe({name: value for name, value in reported.items() if value is not None})
+        step.describe(what or {})
+        record = step.emit({})
+        self.scribe.journal.settle(self.batches)
+        return record
+
+    def did(self, outcome: object) -> None:
+        """Set what was decided. It is the evidence named `output` on the decision's end."""
+        self.output(outcome)
+
+    def _step(self, type: str, action: str, side_effect: str) -> Span:
+        what = {
+            "type": type,
+            "action": action,
+            "actor_kind": self.what["actor_kind"],
+            "side_effect": side_effect,
+            "status": "success",
+        }
+        return Span(self.scribe, Call(self.who, what, {}), Scope(self, (), self.labels, ()))

@@ -1,0 +1,209 @@
+"""The recorder's public interface."""
+
+import functools
+import uuid
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from types import EllipsisType
+from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar, Unpack
+
+from hjs.redaction import Redaction
+from jep.files import StrPath
+from jep.ledger import Ledger
+from jepkit.duration import Duration
+from jepkit.recorder import carry, lifetime, scope
+from jepkit.recorder.decision import Decision
+from jepkit.recorder.journal import Batch
+from jepkit.recorder.labels import Kind, Labels, SideEffect, checked
+from jepkit.recorder.lower import LowerLevel
+from jepkit.recorder.record import Record
+from jepkit.recorder.scope import Scope
+from jepkit.recorder.scribe import Scribe
+from jepkit.recorder.span import NOTHING, Span, links_to
+from jepkit.recorder.trace import Hook, SubjectFrom, Trace
+
+if TYPE_CHECKING:
+    from jepkit.recorder.anchors import Anchorer
+    from jepkit.recorder.scope import Source
+    from jepkit.recorder.span import Further
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Recorder(LowerLevel):
+    """Records calls as signed events in a ledger, which is made if it does not exist.
+
+    `location` is a path or a postgresql:// URL. `sync=False` gives up only safety against power
+    loss. `anchor_every` has the head timestamped by `tsa` in the background and at close.
+    Safe for threads, tasks and forks. It closes by itself when the process ends.
+    """
+
+    def __init__(
+        self,
+        location: StrPath,
+        *,
+        sync: bool = True,
+        redact: Redaction | None = None,
+        anchor_every: Duration | None = None,
+        tsa: str | Sequence[str] = (),
+        tsa_root: StrPath | None = None,
+        **labels: Unpack[Labels],
+    ) -> None:
+        defaults, rules = checked(labels), redact or Redaction()
+        if not isinstance(rules, Redaction):
+            raise TypeError("redact takes a jepkit.Redaction")
+        self._anchorer: Anchorer | None = None
+        if anchor_every is not None:
+            from jepkit.recorder import anchors
+
+            self._anchorer = anchors.Anchorer(anchor_every, tsa, tsa_root, rules)
+        elif tsa or tsa_root:
+            raise ValueError("tsa and tsa_root need anchor_every")
+        self.ledger = Ledger(location, sync=sync)
+        try:
+            self.scribe = Scribe(self.ledger, rules, defaults)
+        except BaseException:
+            self.ledger.close()
+            raise
+        where = location if "://" in str(location) else Path(location).absolute()
+        self._reopen = functools.partial(type(self), where, sync=sync, redact=rules, **labels)
+        self.handle = uuid.uuid4().hex
+        lifetime.OPEN[self.handle] = self
+        if self._anchorer:
+            self._anchorer.start(self.ledger)
+
+    def trace(
+        self,
+        agent: str,
+        action: str | None = None,
+        *,
+        kind: Kind = "agent",
+        side_effect: SideEffect = "unspecified",
+        input: object = NOTHING,
+        after: "Iterable[Further]" = (),
+        subject_from: SubjectFrom | None = None,
+        before: Sequence[Hook] = (),
+        **labels: Unpack[Labels],
+    ) -> Trace[Span]:
+        """Record each call of a function, as a decorator, or one block, with `with`.
+
+        `action` defaults to the function's name, and `input` is a block's. `after` names further
+        parents. `subject_from` is a parameter's name, or a function of the arguments by name.
+        Each of `before` gets the span ahead of its start, and stops the call by raising.
+        """
+        call = self._call("jepkit.call", agent, action, kind, side_effect, after, labels)
+        return Trace(self, Span, call, input, subject_from, before)
+
+    def decision(
+        self,
+        agent: str,
+        action: str = "decide",
+        *,
+        kind: Kind = "agent",
+        side_effect: SideEffect = "unspecified",
+        input: object = NOTHING,
+        after: "Iterable[Further]" = (),
+        **labels: Unpack[Labels],
+    ) -> Trace[Decision]:
+        """A block that records what it read, which model it asked, and what it did."""
+        call = self._call("jepkit.decision", agent, action, kind, side_effect, after, labels)
+        return Trace(self, Decision, call, input)
+
+    def handoff(
+        self,
+        to: str,
+        task: str,
+        *,
+        agent: str | None = None,
+        input: object = NOTHING,
+        after: "Iterable[Further]" = (),
+        **labels: Unpack[Labels],
+    ) -> Record:
+        """Record, as a D event, that `agent` hands `task` to another. `task` stands in clear.
+
+        `agent` defaults to that of the enclosing call. Pass the result to `context` or `carry`.
+        """
+        span = self.current() if agent is None else None
+        if span is None and agent is None:
+            raise ValueError("a handoff outside a traced call needs agent=")
+        what = {"type": "jepkit.handoff", "action": "handoff", "delegatee": to, "scope": task}
+        what |= {"actor_kind": span.what["actor_kind"] if span else "agent"}
+        evidence = {} if input is NOTHING else {"input": input}
+        who = span.who if span else str(agent)
+        return self.record(who, what, verb="D", evidence=evidence, after=after, **labels)
+
+    @contextmanager
+    def context(
+        self,
+        parent: "Source | str | EllipsisType | None" = ...,
+        *,
+        after: "Iterable[Further]" = (),
+        **labels: Unpack[Labels],
+    ) -> Iterator[None]:
+        """A block whose calls get these labels and parents. It records nothing itself.
+
+        `parent` is a span, an event, a token from `carry`, or None for none.
+        """
+        base = self._scope(parent)
+        links = base.links + links_to(after)
+        with Scope(base.span, links, base.labels | checked(labels), base.batches):
+            yield
+
+    def carry(self, parent: "Source | EllipsisType" = ...) -> str:
+        """A token for `context` in another process or service: the enclosing call, or `parent`."""
+        return carry.pack(self.scribe, self._scope(parent))
+
+    def bind(self, function: Callable[P, R]) -> Callable[P, R]:
+        """`function`, to run on another thread as if it were called here, outside any batch."""
+        here = scope.current()
+
+        @functools.wraps(function)
+        def bound(*args: P.args, **kwargs: P.kwargs) -> R:
+            with Scope(here.span, here.links, here.labels, ()):
+                return function(*args, **kwargs)
+
+        return bound
+
+    def current(self) -> Span | None:
+        """The innermost call of this ledger that is running here."""
+        span = scope.current().span
+        return span and span.nearest(self.scribe.origin)
+
+    @contextmanager
+    def batch(self) -> Iterator[None]:
+        """Let this context's read-only events wait for one commit, at the end of the block."""
+        journal, here, batch = self.scribe.journal, scope.current(), Batch()
+        journal.batches.add(batch)
+        try:
+            with Scope(here.span, here.links, here.labels, (*here.batches, batch)):
+                yield
+        finally:
+            journal.batches.discard(batch)
+            journal.settle(here.batches)
+
+    @property
+    def anchor_error(self) -> str | None:
+        """Why the latest attempt to anchor failed, if it did."""
+        return self._anchorer.error if self._anchorer else None
+
+    def close(self) -> None:
+        """Commit what waits, anchor, and release the ledger. Raises if any write had failed."""
+        if lifetime.OPEN.pop(self.handle, None) is None:
+            return
+        try:
+            self.scribe.journal.close()
+        finally:
+            if self._anchorer:
+                self._anchorer.close()
+            self.ledger.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        return lifetime.unpickle, (self.handle, self._reopen)
