@@ -93,9 +93,9 @@ def decide(result: Result, stored: str | None, now: float | None = None) -> Acce
         cause = f"{event.identity!r:.400} was already accepted with other content"
         acceptance.fail("event_identity", Fault("ERR_EVENT_ID_CONFLICT", cause))
     now = time.time() if now is None else now
-    if result.profile.binding != "none" and key.exp is not None and now >= key.exp:
-        # `when` is the signer's own word, so a key must still be alive to cause a new effect.
-        cause = f"the key {key.kid!r} expired at {key.exp}"
+    if result.profile.binding != "none" and not key.is_alive(now):
+        # `when` is the signer's own word, so a key must be alive now to cause a new effect.
+        cause = f"the key {key.kid!r} is not valid now, at {int(now)}"
         acceptance.fail("actor_binding", Fault("ERR_KEY_NOT_VALID_AT_EVENT_TIME", cause))
     return acceptance
 

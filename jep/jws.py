@@ -32,7 +32,7 @@ def split(sig: Any, payload: bytes) -> tuple[str, bytes, bytes]:
     if not isinstance(sig, str):
         raise _malformed("sig must be a string")
     header, dots, signature = sig.partition("..")
-    if not dots:
+    if not dots or "." in signature:
         raise _malformed("sig must be a detached JWS, header..signature")
     kid = _remembered_kid_of(header) if len(header) <= _SHORT_HEADER else _kid_of(header)
     try:

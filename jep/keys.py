@@ -75,6 +75,9 @@ class PublicKey:
             return False
         return True
 
+    def is_alive(self, at: float) -> bool:
+        return (self.nbf is None or self.nbf <= at) and (self.exp is None or at < self.exp)
+
     def belongs_to(self, who: str) -> bool | None:
         """None if the key says nothing of its owner."""
         if self.kid.startswith(who + "#") or (self.actors and who in self.actors):

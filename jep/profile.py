@@ -1,4 +1,4 @@
-"""What a verifier asks beyond plain Core. Nothing here is on unless it is chosen (Profiles §4.2)."""
+"""What a verifier asks beyond plain Core. Nothing here is on unless chosen (Profiles §4.2)."""
 
 from dataclasses import dataclass
 from typing import Literal, get_args
@@ -62,7 +62,7 @@ class Profile:
             )
         if key.revoked or (key.revoked_at is not None and when >= key.revoked_at):
             raise Fault("ERR_KEY_REVOKED", f"the key {key.kid!r} is revoked")
-        if (key.nbf is not None and when < key.nbf) or (key.exp is not None and when >= key.exp):
+        if not key.is_alive(when):
             raise Fault(
                 "ERR_KEY_NOT_VALID_AT_EVENT_TIME", f"the key {key.kid!r} is not valid at {when}"
             )

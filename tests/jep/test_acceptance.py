@@ -95,6 +95,12 @@ def test_an_expired_key_causes_no_new_effect_by_backdating(state):
     assert outcomes == ["rejected", "accepted", "already_accepted"]
 
 
+def test_a_future_key_causes_no_effect_by_postdating(state):
+    keys, profile = jep.Keys(KEY.public_jwk() | {"nbf": 1}), jep.Profile(binding="required")
+    outcomes = [accept(EVENT, keys, state, profile=profile, now=now).outcome for now in (0, 1)]
+    assert outcomes == ["rejected", "accepted"]
+
+
 def test_deciding_needs_no_state_and_never_excuses_another_fault():
     stored = jep.digest(EVENT.payload)
     result = jep.validate(EVENT, KEYS)

@@ -1,6 +1,8 @@
 import json
+import shutil
 import subprocess
 import sys
+import sysconfig
 
 import pytest
 
@@ -19,7 +21,7 @@ def test_the_official_suite_passes_in_all_three_roles(tmp_path):
     (tmp_path / "about.json").write_text(json.dumps(about | {"reused_components": []}))
     subprocess.run(
         [
-            *(sys.executable, "-m", "jep_conformance.byoi", "run"),
+            *(shutil.which("jep-byoi", path=sysconfig.get_path("scripts")), "run"),
             *("--role", "producer", "--role", "verifier", "--role", "acceptance"),
             *("--implementation", tmp_path / "about.json", "--report", tmp_path / "report.json"),
             *("--adapter", json.dumps([*COMMAND, "adapter"]), "--timeout", "60"),

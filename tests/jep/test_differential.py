@@ -40,7 +40,10 @@ VALUES = [
     ),
     *({"who": "a", "id": "é"}, {"type": "t", "value": None}, jep.reference("a", "b", DIGEST)),
 ]
-NAMES = "aud ref ext ext_crit id nonce hash type value claim scope result who other".split()
+NAMES = [
+    *("aud", "ref", "ext", "ext_crit", "id", "nonce", "hash"),
+    *("type", "value", "claim", "scope", "result", "who", "other"),
+]
 SPLICES = [
     *(b"", b" ", b"\n", b"\x00", b"\xff", b"\xef\xbb\xbf", b".", b"=", b"-", b",", b"0", b"A"),
     *(

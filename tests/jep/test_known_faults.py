@@ -106,6 +106,12 @@ def test_a_signature_has_one_spelling():
     assert passing == {sig}
 
 
+def test_a_fourth_segment_is_a_fault_of_the_container_whatever_the_header_says():
+    fields = signed_elsewhere(unsigned(), b'{"alg":"EdDSA"}')
+    result = jep.validate(wire(fields | {"sig": fields["sig"] + ".AA"}), KEYS)
+    assert verdict(result) == "invalid SIGNATURE_CONTAINER_INVALID"
+
+
 def test_spare_bits_in_a_key_are_refused():
     jwk = KEY.public_jwk()
     with pytest.raises(jep.JepError, match=r"'a#1'.*base64url"):
