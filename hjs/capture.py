@@ -21,6 +21,7 @@ _MEMBER_SIZE = 8
 _LOOK_AHEAD = 1 << 14  # so that a secret lying across the cut is still recognised
 _SAFE_INTEGER = 2**53 - 1  # RFC 7493 §2.2
 _NAME = re.compile(r"[a-z_.]+|[A-Z_]+")
+_NAMING_MEMBERS = ("name", "Name", "key", "Key")
 _JWK_SECRETS = ("d", "p", "q", "dp", "dq", "qi", "k")  # RFC 7518 §6
 
 
@@ -106,16 +107,25 @@ class Capture:
 
     def _members(self, members: dict[Any, Any]) -> dict[str, Any]:
         plain: dict[str, Any] = {}
-        is_secret = self._rules.is_secret
+        is_secret, harmless = self._rules.is_secret, self._rules.harmless
         for key, value in members.items():
-            if self._room <= 0:
+            # One huge argument must not hide the others, least of all a secret one.
+            if self._room <= 0 and (len(self._path) > 2 or len(members) > 64):
                 plain[TRUNCATED] = self._caveat("truncated", TRUNCATED)
                 break
+            if type(key) is str and key in harmless and key not in plain and not self.secrets:
+                self._room -= len(key)
+                plain[key] = self._value(value)
+                continue
             given = key if type(key) is str else self._odd_name(key)
             name = self._text(given)
-            secret = is_secret(given) or (name in _JWK_SECRETS and "kty" in members)
-            if name in ("value", "Value"):  # as in {"name": "Authorization", "value": …}
-                secret = any(self._names_secret(members.get(n)) for n in ("name", "key", "Key"))
+            secret = is_secret(given)
+            if given in _JWK_SECRETS:
+                secret |= "kty" in members
+            elif given in ("value", "Value"):  # as in {"name": "Authorization", "value": …}
+                secret |= any(self._names_secret(members.get(n)) for n in _NAMING_MEMBERS)
+            elif not secret and name == given and len(name) < 64 and len(harmless) < 4096:
+                harmless.add(name)
             while name in plain:
                 name += f" #{len(plain)}"
             plain[name] = self._hide(value) if secret else self._value(value)
@@ -165,6 +175,10 @@ class Capture:
             return {"base64": b64encode(text.encode("latin-1")).decode()}
 
     def _text(self, text: str) -> str:
+        quiet = len(text) < self._room and text.isascii() and not self.secrets
+        if quiet and not self._rules.suspects(text):
+            self._room -= len(text)
+            return text
         text = self._redact(text)
         if text.isascii():
             return text

@@ -6,7 +6,7 @@ start only where a run of its own characters starts.
 
 import json
 import re
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from functools import lru_cache
 from urllib.parse import quote, quote_plus, unquote
 
@@ -75,7 +75,8 @@ _NAME = re.compile(
     re.VERBOSE,
 )
 _QUOTED = re.compile(
-    r"""\s{0,80}b?(?: "{3}(.*?)(?:"{3}|\Z) | "((?:[^"\\]|\\.)*+) | '((?:[^'\\]|\\.)*+)
+    r"""\s{0,80}b?(?: "{3}(.*?)(?:"{3}|\Z) | '{3}(.*?)(?:'{3}|\Z)
+                    | "((?:[^"\\]|\\.)*+) | '((?:[^'\\]|\\.)*+)
                     | \\++["']((?:[^\\]|\\++[^"'])*+) )""",
     re.VERBOSE | re.DOTALL,
 )
@@ -109,6 +110,9 @@ class Redaction:
         self._values = [re.compile(value) for value in values]
         self._keep = {_phrase(name) for name in keep}
         self._judged = lru_cache(4096)(self._judge)
+        self.harmless: set[str] = set()  # keys that `Capture` has found to need no second look
+        # A quick test, which is falsy only for text in which `find` would find nothing.
+        self.suspects: Callable[[str], object] = bool if self._values else _CLUE.search
 
     def __reduce__(self) -> tuple[object, ...]:
         return Redaction, (self._names, self._values, self._keep)

@@ -13,7 +13,10 @@ from contextlib import suppress
 import jac
 import jep
 from hjs.redaction import Redaction
+from jep import jws
+from jep.canonical import Json, encode
 from jep.errors import Fault, JepError
+from jep.event import check_size
 from jep.ledger import Entry, KeyRetired, Ledger, Transaction, index
 from jepkit.recorder.record import Pinned, Record
 
@@ -157,7 +160,7 @@ class Journal:
                 relations.append(relation)
             key = self.ledger.signer(unsigned["who"])
             try:
-                record.signed = jep.sign(jac.attach(unsigned, *parents, relation=relations), key)
+                record.signed = _sign(jac.attach(unsigned, *parents, relation=relations), key)
             except Fault:
                 self._withdraw(record)  # no later attempt could succeed, and all would wait for it
                 raise
@@ -192,3 +195,11 @@ class Journal:
     def _withdraw(self, record: Record) -> None:
         with self._committing, suppress(ValueError):
             self._waiting.remove(record)
+
+
+def _sign(prepared: Json, key: jep.SigningKey) -> jep.Event:
+    """`jep.sign` without its walk over the event, whose free members the scribe has prepared."""
+    prepared["sig"] = jws.sign(encode(prepared), key)
+    data = encode(prepared)
+    check_size(data)
+    return jep.Event(data)

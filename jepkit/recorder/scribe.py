@@ -7,21 +7,19 @@ from typing import Any
 import jac
 from hjs import sealed
 from hjs.capture import Capture, Captured
+from hjs.evidence import EVIDENCE_REFS, MEMBERS
 from hjs.redaction import Redaction
-from jep.canonical import Json
+from jep.canonical import Json, prepare
 from jep.event import new_id
 from jep.ledger import Ledger
 from jepkit.recorder.journal import Journal
 from jepkit.recorder.labels import DEFAULTS, Digested
 from jepkit.recorder.record import Record
 
-EVIDENCE_REFS = "https://hjs.org/evidence-refs"
 MAX_LABEL = 256  # characters
 MAX_WHAT = 32 << 10  # characters of further `what` members
 
 Sealed = tuple[Json, bytes]  # an item of the evidence extension, and its ciphertext
-
-_REFERENCED = {"input": "input_digest", "output": "output_digest", "error": "error_digest"}
 
 
 class Scribe:
@@ -36,11 +34,13 @@ class Scribe:
         self._subject_key = ledger.secret("subject")
 
     def members(self, what: Json, secrets: frozenset[str]) -> Json:
-        """Members for `what`, fit to stand in clear."""
+        """Members for `what`, fit to stand in clear and to be encoded as they are."""
         # A short secret would turn up by chance in digests, and its place would give it away.
         capture = Capture(self.rules, (secret for secret in secrets if len(secret) >= 8))
         members: Json = capture.take(dict(what), room=MAX_WHAT).value
-        return members
+        if not all(name.isascii() for name in members):  # RFC 8785 sorts others by UTF-16 unit
+            raise ValueError("the names of an event's members must be ASCII")
+        return {name: prepare(value) for name, value in members.items()}
 
     def subject(self, subject: str) -> str:
         if isinstance(subject, Digested):
@@ -70,9 +70,9 @@ class Scribe:
             what = self.stamps[who] | what
         ext: Json = {}
         references = {
-            _REFERENCED[item["name"]]: item["digest"]
+            MEMBERS[item["name"]]: item["digest"]
             for item, _ in (*earlier, *evidence)
-            if item["name"] in _REFERENCED
+            if item["name"] in MEMBERS
         }
         if references:
             ext[EVIDENCE_REFS] = references

@@ -71,7 +71,7 @@ class Span:
         self.labels = scope.labels | call.labels if call.labels else scope.labels
         self.batches = scope.batches
         self._links = scope.links + call.links
-        self._began = time.time() if at is None else at
+        self._began = time.time() if at is None else _moment(at)
         self._clock = time.perf_counter_ns() if at is None else None
         if outer := scope.span:
             self.outer, self._secrets = outer, outer.secrets
@@ -126,10 +126,11 @@ class Span:
         """Record the end, once. A failed write is logged and raised at the next call or close."""
         if self.end:
             return self.end
+        ended = time.time() if at is None else _moment(at)
         if at is None and self._clock is not None:
             elapsed = (time.perf_counter_ns() - self._clock) // 1000
         else:
-            elapsed = max(0, round(((time.time() if at is None else at) - self._began) * 1e6))
+            elapsed = max(0, round((ended - self._began) * 1e6))
         outcome: Json = {"status": "success", "duration_us": elapsed}
         if output is not NOTHING:
             self._output = self.capture(output)
@@ -142,7 +143,7 @@ class Span:
             self._further += links_to(self._raisers(error), "caused-by")
         if status is not None:
             outcome["status"] = one_of("status", status, get_args(Status))
-        end = self._write_end(outcome, time.time() if at is None else at)
+        end = self._write_end(outcome, ended)
         if error is not None and self.enclosing:
             self.enclosing._remember(error, end)
         self.arguments = self._output = self._failures = None
@@ -288,6 +289,12 @@ def links_to(parents: "Iterable[Further]", relation: str = "depends-on") -> "tup
         if not isinstance(source, Span | Record | Pinned | jep.Event):
             raise TypeError(f"a parent is a span or an event, not {type(source).__name__}")
     return links
+
+
+def _moment(at: float) -> float:
+    if not 0 <= at < 2**33:
+        raise ValueError("a time must be in Unix seconds")
+    return at
 
 
 def _status_of(error: BaseException) -> Status:

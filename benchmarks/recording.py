@@ -1,0 +1,72 @@
+"""What one traced read-only call costs, evidence included, beside two other JEP recorders."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+from agent_blackbox import AgentBlackbox
+from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
+from harness import costs, faster, race, workspace
+from jep_agent import record
+from jep_agent.core.chain import AuditChain
+
+from jepkit import Recorder
+
+CALLS = 500
+THREADS = 8
+GROWN = 100_000
+
+
+def look_up(order, cents):
+    return {"order": order, "cents": cents, "state": "paid"}
+
+
+def many(function, calls=CALLS):
+    for _ in range(calls):
+        function("A-17", 2500)
+
+
+def traced(recorder):
+    function = recorder.trace(agent="billing", side_effect="read_only")(look_up)
+    many(function, 1)  # makes the agent's key
+    return function
+
+
+def in_batch(recorder, function, calls=CALLS):
+    with recorder.batch():
+        many(function, calls)
+
+
+def in_threads(function):
+    with ThreadPoolExecutor(THREADS) as pool:
+        list(pool.map(many, [function] * THREADS, [CALLS // THREADS] * THREADS))
+
+
+def per_call(*contenders, rounds):
+    return [seconds / CALLS for seconds in race(*contenders, rounds=rounds)]
+
+
+with workspace() as folder:
+    blackbox = AgentBlackbox(str(folder / "blackbox")).trace("billing")(look_up)
+    with Recorder(folder / "unsynced.db", sync=False) as loose, Recorder(folder / "a.db") as safe:
+        unsynced, synced = traced(loose), traced(safe)
+        peer, alone, batched = per_call(
+            lambda: many(blackbox),
+            lambda: many(unsynced),
+            lambda: in_batch(safe, synced),
+            rounds=15,
+        )
+        faster("read-only call, sync=False", alone, "agent-blackbox-jep", peer, 2)
+        faster("read-only call in batch()", batched, "agent-blackbox-jep", peer, 3)
+
+        chain = AuditChain(
+            "billing", Ed25519PrivateKey.generate(), storage_path=str(folder / "sdk.jsonl")
+        )
+        [peer] = per_call(lambda: many(record(look_up, issuer="billing", chain=chain)), rounds=1)
+        alone, shared = per_call(lambda: many(synced), lambda: in_threads(synced), rounds=3)
+        faster(f"read-only call by default, {CALLS} calls", alone, "jep-agent-sdk", peer, 20)
+        faster(f"the same from {THREADS} threads", shared, "one thread", alone)
+
+        in_batch(loose, unsynced, GROWN)
+        with Recorder(folder / "new.db", sync=False) as new:
+            fresh = traced(new)
+            large, small = per_call(lambda: many(unsynced), lambda: many(fresh), rounds=7)
+        costs(f"a call after {GROWN:,} events", large, "in a new ledger", small, 1.25)

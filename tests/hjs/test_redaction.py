@@ -1,0 +1,147 @@
+import json
+import pickle
+
+import pytest
+
+from hjs.redaction import Redaction
+
+rules = Redaction()
+words = str.split
+S = "Zq7xW2vK9m"
+# Joined here, so that no scanner takes this file for a leak.
+KEYS = [
+    "sk-" + "proj-Ab3" * 4,
+    "sk_" + "live_" + "a1B2" * 6,
+    "ghp_" + "a1B2" * 9,
+    "AKIA" + "A1B2" * 4,
+    "AIza" + "a1B2_" * 7,
+    "xoxb-" + "12345-" * 4,
+    "hf_" + "aB" * 17,
+    "eyJ" + "hbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln",
+]
+
+
+@pytest.mark.parametrize(
+    "name",
+    words(r"""
+        password db_password PGPASSWORD newPassword2 password_hash api_key apiKey X-Api-Key
+        token accessToken refresh_tokens client_secret Authorization Set-Cookie pin card_pin cvv
+        auth credentials private_key openai_key aws_secret_access_key db_pass card_number
+    """),
+)
+def test_secret_names(name):
+    assert rules.is_secret(name)
+
+
+@pytest.mark.parametrize(
+    "name",
+    words(r"""
+        max_tokens input_tokens tokens token_count token_usage author authority key_count key
+        keys sort_key public_key idempotency_key keyword shipping passenger pass_rate secretary
+        session_id eos_token time_to_first_token tokenizer password_length
+    """),
+)
+def test_other_names(name):
+    assert not rules.is_secret(name)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "host=db password=$ user=bob",
+        "https://x.test/?a=1&access_token=$&b=2",
+        "https://x.test/?sig=$&b=2",
+        "url=https://x.test/?token=$",
+        '{"user": "bob", "password": "$", "n": 1}',
+        '{"pin":$,"n":1}',
+        '{"auth":\n  "$"}',
+        "Client(api_key='$', retries=3)",
+        "Client(api_key=$, retries=3)",
+        "[(b'authorization', b'$'), (b'a', b'b')]",
+        "GET /\r\nX-Api-Key: $\r\nHost: x",
+        "env['DB_PASSWORD'] = \"$\"",
+        "mysql --password $ --verbose",
+        "mysql --password=$ --verbose",
+        "<password>$</password>",
+        "sent Bearer $ twice",
+        "postgresql://bob:$@db/x",
+        "redis://:$@db:6379",
+        "my password is $.",
+        r"line\npin=$",
+    ],
+)
+def test_only_the_secret_goes(text):
+    assert rules.text(text.replace("$", S, 1)) == text.replace("$", "[REDACTED]", 1)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps(json.dumps({"password": f"a b {S}"})),
+        json.dumps({"password": f'a"b {S}'}),
+        json.dumps({"credentials": {"a": ["]", S]}}, indent=2),
+        f"auth=('bob', '{S}')",
+        f"password=a&{S}",
+        f"password: correct horse {S}",
+        f"Cookie: a=1; sid={S}",
+        f"Authorization=Bearer {S}",
+        f"password=[REDACTED]{S}",
+        f"password = '''{S}'''",
+        f"postgres://bob:p@{S}@db/x",
+        f"postgres://bob:p/{S}@db/x",
+        f"-----BEGIN RSA PRIVATE KEY-----\n{S}\n-----END RSA PRIVATE KEY-----",
+        f"-----BEGIN PRIVATE KEY-----\n{S}",
+        f"Basic {S}QWxh",
+    ],
+)
+def test_awkward_secrets(text):
+    assert S not in rules.text(text)
+
+
+@pytest.mark.parametrize("key", KEYS)
+@pytest.mark.parametrize("frame", ["{}", "use {} now", r"a\n{}", "a%20{}", "'{}'"])
+def test_provider_keys(key, frame):
+    assert rules.text(frame.format(key)) == frame.format("[REDACTED]")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "the bearer of bad news",
+        "Basic understanding",
+        "task-management-system-overview",
+        '{"max_tokens": 100, "author": "Ann", "password": null}',
+        "https://x.test:8443/@ann",
+        "if token == expected",
+        "the password is incorrect",
+        "sha256:" + "ab12" * 16,
+    ],
+)
+def test_ordinary_text_stays(text):
+    assert rules.text(text) == text
+
+
+def test_own_rules():
+    own = pickle.loads(pickle.dumps(Redaction(["iban"], [r"\d{3}-\d{4}"], keep=["pin"])))
+    assert own.text("payeeIban=DE89 pin=7 call 555-0100") == (
+        "payeeIban=[REDACTED] pin=7 call [REDACTED]"
+    )
+    with pytest.raises(TypeError):
+        Redaction(names="iban")
+
+
+# A quadratic pattern would need minutes for one of these.
+@pytest.mark.timeout(30)
+@pytest.mark.parametrize(
+    "piece",
+    [
+        *words(r"""
+        a eyJ eyJaaaaaa. sk- SG. :// ://a: ://a:b/ token= token=( token=& token=\ --token
+    """),
+        *["\\", "\\n", "%20", "token:'", 'token="\\', "Bearer ", "Basic a", " ", "pin is ", "?x-"],
+        "-----BEGIN PRIVATE KEY-----END ",
+    ],
+)
+def test_hostile_text_takes_linear_time(piece):
+    text = f"{piece * (200_000 // len(piece))}\n\n://x is bearer token={S}"
+    assert rules.text(text).count("[REDACTED]") >= 1
