@@ -33,7 +33,9 @@ def export_fragment(events: Iterable[jep.Event | Json]) -> Json:
     }
 
 
-def check_fragment(fragment: Any, canonical: Canonical = "rfc8785") -> Result:
+def check_fragment(
+    fragment: Any, canonical: Canonical = "rfc8785", *, need_hash: bool = True
+) -> Result:
     """Check the wrapper and its hash, under the mode asked for and no other.
 
     The events' links are left to `validate_events`, and their signatures to Core.
@@ -41,14 +43,15 @@ def check_fragment(fragment: Any, canonical: Canonical = "rfc8785") -> Result:
     if canonical not in _LABELS:
         raise ValueError(f"canonical must be one of {', '.join(_LABELS)}, not {canonical!r}")
     try:
-        problem = _problem(fragment, canonical)
+        problem = _problem(fragment, canonical, need_hash)
     except Fault as fault:
         problem = f"has events with no canonical form: {fault}"
     errors = [Fault(_CODE, f"the fragment {problem}")] if problem else []
-    return Result(errors, scope="fragment_hash_binding")
+    hashed = errors or "fragment_hash" in fragment
+    return Result(errors, scope="fragment_hash_binding" if hashed else "fragment_structure")
 
 
-def _problem(fragment: Any, canonical: Canonical) -> str | None:
+def _problem(fragment: Any, canonical: Canonical, need_hash: bool) -> str | None:
     if not isinstance(fragment, dict):
         return "must be an object"
     if (fragment.get("jac"), fragment.get("type")) != ("0.5", "chain-fragment"):
@@ -62,7 +65,7 @@ def _problem(fragment: Any, canonical: Canonical) -> str | None:
     if (stated := fragment.get("canonicalization", label)) != label:
         return f"is canonicalized as {stated!r:.100}, but {label} was asked for"
     if "fragment_hash" not in fragment:
-        return "has no fragment_hash to check"
+        return "has no fragment_hash to check" if need_hash else None
     encoded = jep.canonicalize(events)  # in either mode, the events must be I-JSON
     actual = jep.digest(encoded if canonical == "rfc8785" else sorted_json(events))
     if fragment["fragment_hash"] != actual:

@@ -2,8 +2,12 @@
 
 import os
 import tempfile
+from codecs import BOM_UTF8
+from collections.abc import Iterator
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
+from typing import IO
 
 from jep.errors import JepError
 
@@ -29,6 +33,21 @@ def read_text(path: StrPath) -> str:
         return read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n")
     except UnicodeDecodeError as error:
         raise JepError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
+
+
+def lines(file: IO[bytes], limit: int) -> Iterator[tuple[int, bytes]]:
+    """Each line that is not blank, with its number, and without a BOM or white space around it.
+
+    Only LF ends a line: JSON may hold U+2028. A line over `limit` is cut to one byte more.
+    """
+    for number, line in enumerate(iter(partial(file.readline, limit + 1), b""), 1):
+        if len(line) > limit:
+            rest = line
+            while rest and not rest.endswith(b"\n"):
+                rest = file.readline(limit)
+            yield number, line
+        elif line := line.removeprefix(BOM_UTF8).strip():
+            yield number, line
 
 
 def create_private(path: StrPath, data: bytes) -> None:

@@ -29,3 +29,13 @@ def seconds(duration: Duration) -> float:
             " of at most 1000 years"
         )
     return total
+
+
+def spelled(total: float) -> str:
+    """A number of seconds in its two largest units, such as "2h5m"."""
+    parts, rest = list[str](), round(total)
+    for unit in "dhms":
+        count, rest = divmod(rest, _UNITS[unit])
+        if count or parts:
+            parts.append(f"{count}{unit}" if count else "")
+    return "".join(parts[:2]) or "0s"

@@ -159,6 +159,18 @@ class Graph:
                 WHERE outcome IN ('absent', 'other hash') AND {examined("edges.child")}""")
             return [Link(identity_of(name), digest or None, EVENT) for name, digest in rows]
 
+    def redundant(self) -> Iterator[int]:
+        """The positions of repeats that can be left out, because no pin needs their signature."""
+        with _scratch_errors():
+            rows = self._resolve().execute(f"""
+                SELECT key FROM copies CROSS JOIN events AS this USING (key)
+                WHERE key != original AND {examined("key")} AND (
+                    EXISTS (SELECT 1 FROM events
+                            WHERE substr(hash, 8, 14) = substr(this.hash, 8, 14)
+                            AND hash = this.hash AND key < this.key)
+                    OR hash NOT IN (SELECT digest FROM links))""")
+            yield from (key for (key,) in rows)
+
     def summary(self) -> Summary:
         with _scratch_errors():
             return Summary(*self._resolve().execute(_SUMMARY).fetchone())

@@ -49,12 +49,8 @@ class Checkpoint:
 
     @classmethod
     def load(cls, path: StrPath) -> Self:
-        """Read a checkpoint as someone kept it: an editor may have changed its white space."""
-        lines = [line for raw in read_text(path).split("\n") if (line := raw.strip())]
-        text = [line for line in lines if not line.startswith("— ")]
-        signatures = [line for line in lines if line.startswith("— ")]
         try:
-            return cls.parse("\n".join([*text, "", *signatures, ""]).encode())
+            return cls.parse(tidy(read_text(path)))
         except Fault as fault:
             raise JepError(f"{path}: {fault}") from None
 
@@ -71,6 +67,14 @@ def sign(origin: str, size: int, root: bytes, key: SigningKey) -> bytes:
     text = b"%b\n%d\n%b\n" % (origin.encode(), size, pybase64.b64encode(root))
     blob = key_id(origin, ED25519, key.public.raw) + key.sign(text)
     return text + b"\n" + signature_line(origin, blob)
+
+
+def tidy(kept: str) -> bytes:
+    """A checkpoint as it was signed, from a copy whose white space an editor may have changed."""
+    lines = [line for raw in kept.split("\n") if (line := raw.strip())]
+    text = [line for line in lines if not line.startswith("— ")]
+    signatures = [line for line in lines if line.startswith("— ")]
+    return "\n".join([*text, "", *signatures, ""]).encode()
 
 
 def signature_line(name: str, blob: bytes) -> bytes:

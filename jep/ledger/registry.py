@@ -11,10 +11,12 @@ from typing import Any, NamedTuple
 from jep import base64url
 from jep.canonical import Json, decode, encode
 from jep.errors import Fault, JepError
+from jep.event import Event, without_signature
 from jep.keys import Keys, PublicKey
 from jep.ledger import statements
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.rules import STRICT, Rules
+from jep.legacy import sorted_json
 from jep.profile import Profile
 from jep.result import Result
 from jep.validation import Handler, validate_decoded
@@ -42,6 +44,7 @@ class Registry:
         self.imports: list[Import] = []
         self._tenures: dict[tuple[str, bytes], list[Tenure]] = {}
         self._retired: dict[bytes, tuple[int, str]] = {}
+        self._erased: dict[int, bytearray] = {}
         self._candidates = Keys()
         self._own_suffix = b'"who":%b}' % encode(origin)
         self._profiles: dict[Rules, Profile] = {}
@@ -63,6 +66,8 @@ class Registry:
                 raise JepError(result.errors[0].message)
             if what.get("topic") == statements.REGISTRY:
                 self._enact(position, what)
+            elif what.get("type") == statements.ERASURE:
+                self._erase(position, what["items"])
         except (JepError, LookupError, TypeError, ValueError, AttributeError) as error:
             cause = error if isinstance(error, JepError) else "it is malformed"
             raise Fault(
@@ -134,6 +139,13 @@ class Registry:
                 result.fail("actor_binding", fault)
         return result
 
+    def event(self, position: int, entry: bytes) -> Event:
+        """An entry as an event, without validating it."""
+        if self.rules_at(position).canonical == "rfc8785":
+            return Event(entry)
+        fields = decode(entry)
+        return Event(entry, fields, sorted_json(without_signature(fields)))
+
     def current(self, key: PublicKey) -> PublicKey | None:
         """How `key` is registered now, if it is."""
         tenures = self._tenures.get((key.kid, key.raw))
@@ -147,6 +159,11 @@ class Registry:
 
     def is_retired(self, key: PublicKey) -> bool:
         return key.raw in self._retired
+
+    def is_erased(self, position: int, slot: int) -> bool:
+        """Known only where all of the ledger's own events were applied, as in `verify`."""
+        bits = self._erased.get(slot, b"")
+        return position >> 3 < len(bits) and bool(bits[position >> 3] >> (position & 7) & 1)
 
     def signers(self) -> Iterator[PublicKey]:
         """Every key that was ever registered, the ledger's own first."""
@@ -165,6 +182,14 @@ class Registry:
         raise Fault(
             "ERR_KEY_NOT_VALID_AT_EVENT_TIME", f"the key {key.kid!r} was not registered yet"
         )
+
+    def _erase(self, now: int, items: list[list[int]]) -> None:
+        for position, slot in items:
+            if not 0 < position < min(now, 1 << 34):
+                raise JepError("it erases the evidence of an event that does not precede it")
+            bits = self._erased.setdefault(slot, bytearray())
+            bits += bytes(max((position >> 3) + 1 - len(bits), 0))
+            bits[position >> 3] |= 1 << (position & 7)
 
     def _enact(self, position: int, what: Json) -> None:
         kind = what["type"]

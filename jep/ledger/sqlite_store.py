@@ -48,8 +48,9 @@ class SQLiteStore(SQLite):
         self.execute(f"PRAGMA application_id={_APPLICATION_ID}")
         self.execute(f"PRAGMA user_version={FORMAT}")
 
-    def irregularities(self) -> list[str]:
-        damage = [text for (text,) in self.execute("PRAGMA integrity_check(3)") if text != b"ok"]
+    def irregularities(self, thorough: bool = True) -> list[str]:
+        rows = self.execute("PRAGMA integrity_check(3)") if thorough else []
+        damage = [text for (text,) in rows if text != b"ok"]
         return self._schema_changes() + [text.decode(errors="replace") for text in damage]
 
     def scrub(self) -> None:

@@ -45,8 +45,11 @@ class Store(Protocol):
 
     def create_schema(self) -> None: ...
 
-    def irregularities(self) -> list[str]:
-        """Whatever could make the database answer two queries for the same rows differently."""
+    def irregularities(self, thorough: bool = True) -> list[str]:
+        """Whatever could make the database answer two queries for the same rows differently.
+
+        Unless `thorough`, only the schema is looked at.
+        """
 
     def flush(self) -> None:
         """Make every commit so far durable."""

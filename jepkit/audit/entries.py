@@ -1,0 +1,117 @@
+"""A worker's check of a batch of ledger entries, and of what is stored beside them."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from hashlib import sha256
+from typing import NamedTuple
+
+from hjs import sealed
+from jep.canonical import Json, decode
+from jep.errors import Fault
+from jep.ledger import index
+from jep.ledger.registry import Pins, Registry
+from jepkit.audit.batch import EXTENSIONS, Examined
+from jepkit.audit.report import Finding
+from jepkit.audit.supplied import digests_in, sealed_items
+
+
+class Job(NamedTuple):
+    registry: Registry
+    pins: Pins
+    any_actor: bool
+    index_salt: bytes | None
+    """None if there is no index to compare."""
+    clear_evidence: tuple[str, ...] | None
+    """The classifications that an export says it holds in clear; None if none is compared."""
+
+
+class Batch(NamedTuple):
+    """Whole blocks of the index. `seals` is None where no sealed evidence is stored."""
+
+    job: Job
+    entries: list[tuple[int, bytes]]
+    seals: dict[tuple[int, int], str] | None
+
+
+@dataclass
+class ExaminedEntries(Examined):
+    claimed_times: list[tuple[int, int]] = field(default_factory=list)
+    ids: list[str] = field(default_factory=list)
+    fingerprints: dict[int, int] = field(default_factory=dict)
+
+
+def examine(batch: Batch) -> ExaminedEntries:
+    registry, pins, any_actor, index_salt, clear_evidence = batch.job
+    examined, blocks = ExaminedEntries(), dict[int, index.Postings]()
+    seals = None if batch.seals is None else dict(batch.seals)
+    for position, entry in batch.entries:
+        try:
+            fields = decode(entry)
+        except Fault as fault:
+            examined.unreadable(position, fault)
+            continue
+        result = registry.validate(position, fields, EXTENSIONS, pins, any_actor)
+        examined.take(position, result)
+        if not (event := result.event):
+            continue
+        if event.json != entry:
+            message = "the entry is not the canonical form of its event"
+            examined.findings.append(Finding(position, "ERR_ENTRY_ALTERED", message, "ledger"))
+        examined.claimed_times.append((position, fields["when"]))
+        examined.ids.append(event.identity[1])
+        if index_salt:
+            postings = blocks.setdefault(index.block_of(position), {})
+            index.post(postings, position, fields, event.hash[7:])
+        held_here = fields.get("aud") == registry.origin and sealed.EXTENSION in fields.get(
+            "ext", ()
+        )
+        items = fields["ext"][sealed.EXTENSION]["items"] if held_here and result else []
+        if seals is not None:
+            items = items or (sealed_items(fields) if held_here else [])
+            examined.findings += _compare_seals(position, items, seals, registry)
+        if clear_evidence is not None:
+            due = _due_in_clear(position, fields, items, clear_evidence, registry)
+            examined.digests += (
+                (position, each, each in due) for each in sorted(digests_in(fields))
+            )
+    for position, slot in seals or ():
+        message = f"evidence is stored in slot {slot}, of which the event knows nothing"
+        examined.findings.append(Finding(position, "ERR_EVIDENCE_UNACCOUNTED", message, "evidence"))
+    for block, postings in blocks.items():
+        for term, offsets in postings.items():
+            mark = fingerprint(index_salt or b"", term, offsets)
+            examined.fingerprints[block] = examined.fingerprints.get(block, 0) ^ mark
+    return examined
+
+
+def fingerprint(salt: bytes, term: bytes, offsets: bytes | bytearray) -> int:
+    """XOR of these compares two sets of rows in any order. Whoever edited one lacks the salt."""
+    return int.from_bytes(sha256(b"%b%d:%b%b" % (salt, len(term), term, bytes(offsets))).digest())
+
+
+def _compare_seals(
+    position: int, items: list[Json], seals: dict[tuple[int, int], str], registry: Registry
+) -> Iterable[Finding]:
+    for slot, item in enumerate(items):
+        stored, erased = seals.pop((position, slot), None), registry.is_erased(position, slot)
+        if stored == (None if erased else item["seal"]):
+            continue
+        if erased:
+            code, state = "ERR_EVIDENCE_UNACCOUNTED", "is stored although it was erased"
+        elif stored is None:
+            code, state = "ERR_EVIDENCE_MISSING", "is missing, and no event records its erasure"
+        else:
+            code, state = "ERR_DIGEST_MISMATCH", "is not what the event sealed"
+        yield Finding(position, code, f"the evidence {item['name']!r:.80} {state}", "evidence")
+
+
+def _due_in_clear(
+    position: int, event: Json, items: list[Json], held: tuple[str, ...], registry: Registry
+) -> set[str]:
+    if not items or event["ext"][sealed.EXTENSION]["classification"] not in held:
+        return set()
+    return {
+        item["digest"]
+        for slot, item in enumerate(items)
+        if item.get("content", True) and not registry.is_erased(position, slot)
+    }

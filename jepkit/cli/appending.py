@@ -1,0 +1,46 @@
+from typing import Annotated
+
+from typer import Argument, Exit
+
+from jep.keys import Keys
+from jep.ledger.rules import Rules
+from jepkit import importing
+from jepkit.audit import Options
+from jepkit.cli import parameters as p
+from jepkit.cli.output import EXIT, emit, progress, say
+from jepkit.cli.reports import finding_lines
+
+
+def append(
+    ledger: p.LedgerLocation,
+    files: Annotated[list[str], Argument(help="Trace files, in order. - is standard input.")],
+    keys: p.KeyFiles = None,
+    core: p.CoreVersion = "0.7",
+    canonical: p.CanonicalForm = "rfc8785",
+    any_actor: p.AnyActor = False,
+    partial: p.Partial = False,
+    did_key: p.DidKey = False,
+    jobs: p.Jobs = None,
+    as_json: p.AsJson = False,
+) -> None:
+    """Verify events and add them to a ledger, all or none. Creates the ledger."""
+    with progress("Verifying") as advance:
+        options = Options(
+            keys=Keys.load(*keys or ()),
+            rules=Rules(core, canonical, any_actor, partial),
+            did_key=did_key,
+            jobs=jobs or p.all_cores(),
+            progress=advance,
+        )
+        report, added, repeated, size = importing.append(ledger, *files, options=options)
+    if as_json:
+        verdict = report.to_dict()
+        shared = {name: verdict[name] for name in ("status", "events", "first_bad", "findings")}
+        emit(shared | {"added": added, "repeated": repeated, "size": size})
+    elif report:
+        skipped = f", and skipped {repeated:,} that it had" if repeated else ""
+        say(f"Added {added:,} events{skipped}. The ledger has {size:,} entries.")
+    else:
+        findings = (f"  {line}" for line in finding_lines(report, report.findings))
+        say(f"{report.status.upper()}: nothing was added", *findings)
+    raise Exit(EXIT[report.status])
