@@ -57,9 +57,7 @@ with workspace() as folder:
         faster("read-only call, sync=False", alone, "agent-blackbox-jep", peer, 2)
         faster("read-only call in batch()", batched, "agent-blackbox-jep", peer, 3)
 
-        chain = AuditChain(
-            "billing", Ed25519PrivateKey.generate(), storage_path=str(folder / "sdk.jsonl")
-        )
+        chain = AuditChain("billing", Ed25519PrivateKey.generate(), str(folder / "sdk.jsonl"))
         [peer] = per_call(lambda: many(record(look_up, issuer="billing", chain=chain)), rounds=1)
         alone, shared = per_call(lambda: many(synced), lambda: in_threads(synced), rounds=3)
         faster(f"read-only call by default, {CALLS} calls", alone, "jep-agent-sdk", peer, 20)

@@ -80,9 +80,13 @@ class Journal:
 
     def commit(self) -> None:
         """Commit all that waits. After a failure it still waits, for the next attempt."""
+        if not (last := self._waiting[-1:]):
+            return
         with self._committing:
             # A finalizer or a signal handler may record in the midst of this thread's commit.
-            while self._waiting and not self._busy:
+            # It then only moves the goal, for the loop that it interrupted.
+            [self._goal] = last
+            while not self._goal.committed and self._waiting and not self._busy:
                 self._busy = True
                 try:
                     self._append()

@@ -1,8 +1,7 @@
 """One call, from its start to its end."""
 
 import time
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import jac
@@ -12,6 +11,7 @@ from jep.canonical import Json
 from jep.errors import JepError
 from jep.ledger import Transaction
 from jep.ledger.store import SLOTS
+from jepkit.recorder.failures import exceptions_in, status_of
 from jepkit.recorder.journal import log
 from jepkit.recorder.labels import Status, one_of
 from jepkit.recorder.record import Pinned, Record
@@ -62,7 +62,7 @@ class Span:
     _further: "tuple[Link, ...]" = ()
     _checks: tuple[Callable[[Transaction], object], ...] = ()
     _sync: bool | None = None
-    _failures: deque[tuple[BaseException, Record]] | None = None
+    _failures: tuple[tuple[BaseException, Record], ...] = ()
 
     def __init__(self, scribe: Scribe, call: Call, scope: Scope, at: float | None = None) -> None:
         self.scribe = scribe
@@ -137,7 +137,7 @@ class Span:
         if self._output:
             self.keep("output", self._output)
         if error is not None:
-            outcome["status"] = _status_of(error)
+            outcome["status"] = status_of(error)
             outcome["error_type"] = self.scribe.label(type(error).__name__)
             self.keep("error", self.capture(error))
             self._further += links_to(self._raisers(error), "caused-by")
@@ -146,7 +146,8 @@ class Span:
         end = self._write_end(outcome, ended)
         if error is not None and self.enclosing:
             self.enclosing._remember(error, end)
-        self.arguments = self._output = self._failures = None
+        self.arguments = self._output = None
+        self._failures = ()
         read_only = self.what["side_effect"] == "read_only"
         self.scribe.journal.settle(self.batches if read_only else ())
         return end
@@ -264,21 +265,12 @@ class Span:
     def _remember(self, error: BaseException, end: Record) -> None:
         with self.scribe.journal.ordering:
             if not self.end:
-                self._failures = self._failures or deque(maxlen=_RECENT)
-                self._failures.append((error, end))
+                self._failures = (*self._failures[-_RECENT:], (error, end))
 
-    def _raisers(self, error: BaseException) -> Iterator[Record]:
+    def _raisers(self, error: BaseException) -> list[Record]:
         """The inner calls whose exception is `error`, or is wrapped in it."""
-        wrapped, pending = set(), [error]
-        for link in pending:
-            if id(link) not in wrapped:
-                wrapped.add(id(link))
-                cause = link.__cause__ if link.__suppress_context__ else link.__context__
-                pending += [] if cause is None else [cause]
-                pending += link.exceptions if isinstance(link, BaseExceptionGroup) else ()
-        for failure, end in list(self._failures or ()):
-            if id(failure) in wrapped:
-                yield end
+        wrapped = exceptions_in(error)
+        return [end for failure, end in self._failures if id(failure) in wrapped]
 
 
 def links_to(parents: "Iterable[Further]", relation: str = "depends-on") -> "tuple[Link, ...]":
@@ -295,9 +287,3 @@ def _moment(at: float) -> float:
     if not 0 <= at < 2**33:
         raise ValueError("a time must be in Unix seconds")
     return at
-
-
-def _status_of(error: BaseException) -> Status:
-    """Cancellation, an interrupt, a closed generator and a clean exit are no failures."""
-    failed = isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code)
-    return "failed" if failed else "cancelled"
