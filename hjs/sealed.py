@@ -10,12 +10,13 @@ import os
 import re
 from collections.abc import Iterable
 from hashlib import sha256
-from typing import Any
+from typing import Any, Literal, get_args
 
 from jep.errors import Fault
 
 EXTENSION = "x-jepkit.evidence.v1"
-CLASSIFICATIONS = ("public", "internal", "confidential", "restricted")  # least secret first
+Classification = Literal["public", "internal", "confidential", "restricted"]  # least secret first
+CLASSIFICATIONS: tuple[Classification, ...] = get_args(Classification)
 CAVEATS = ("inexact", "redacted", "truncated")  # the ways in which a value is not the original
 
 _NONCE_BYTES = 12

@@ -3,8 +3,7 @@ from typing import Annotated
 
 from typer import Argument
 
-from jep.ledger import export as files
-from jep.ledger import read
+from jepkit import exporting
 from jepkit.cli import parameters as p
 from jepkit.cli.output import emit, say
 
@@ -12,12 +11,15 @@ from jepkit.cli.output import emit, say
 def export(
     ledger: p.LedgerLocation,
     folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    with_evidence: p.WithEvidence = False,
+    classification: p.UpTo = None,
     as_json: p.AsJson = False,
 ) -> None:
-    """Write a ledger as plain files for an auditor."""
-    with files.new_folder(folder) as draft, read(ledger) as view:
-        size = files.write(view, draft)
+    """Write a ledger as plain files for an auditor. Without --with-evidence, no content leaves."""
+    limit = p.evidence_limit(with_evidence, classification)
+    events, items = exporting.export(ledger, folder, evidence=limit)
     if as_json:
-        emit({"folder": str(folder), "events": size})
+        emit({"folder": str(folder), "events": events, "evidence": items})
     else:
-        say(f"Wrote {size:,} events to {folder}.")
+        held = f"{items:,} items of evidence in clear" if limit else "no evidence"
+        say(f"Wrote {events:,} events and {held} to {folder}.")

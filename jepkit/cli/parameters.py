@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, BadParameter, Option
 
+from hjs.sealed import CLASSIFICATIONS, Classification
 from jep.errors import JepError
 from jep.files import read_bytes
 from jep.profile import Canonical, Core
@@ -45,6 +46,13 @@ Approvers = Annotated[
     Path | None,
     Option("--approvers", metavar="FILE", help="The keys of the only people who may approve."),
 ]
+WithEvidence = Annotated[
+    bool, Option("--with-evidence", help="Read evidence in clear. The ledger records that.")
+]
+UpTo = Annotated[
+    Classification | None,
+    Option("--classification", help="With --with-evidence: nothing more secret than this."),
+]
 TsaRoots = Annotated[
     list[Path] | None,
     Option("--tsa-root", metavar="PEM", help="A timestamp root to trust beside DigiCert's."),
@@ -58,6 +66,13 @@ MaxAnchorDelay = Annotated[
         help="Fail events that went unanchored for longer than this, such as 1h.",
     ),
 ]
+
+
+def evidence_limit(wanted: bool, classification: Classification | None) -> Classification | None:
+    """The highest classification to read, or None to read nothing."""
+    if classification and not wanted:
+        raise JepError("--classification limits --with-evidence, so give both")
+    return (classification or CLASSIFICATIONS[-1]) if wanted else None
 
 
 def all_cores() -> int:
