@@ -65,7 +65,7 @@ class Disclosure:
                 )
 
     def open(self, view: View, position: int, event: Json) -> list[Item]:
-        """The evidence of an event that the caller has verified. Raises `Fault` if it is altered."""
+        """The evidence of an event that the caller verified. Raises `Fault` if it is altered."""
         if self._positions is not None and position not in self._positions:
             raise ValueError(f"this disclosure does not cover position {position}")
         if event.get("aud") != self._origin or not (items := sealed_items(event)):
