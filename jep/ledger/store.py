@@ -1,9 +1,12 @@
 """The storage interface: a SQL database with five tables, and nothing that knows of events."""
 
+import os
+import re
 from collections.abc import Iterable, Sequence
 from threading import RLock
 from typing import Any, Protocol
 
+from jep.extras import needs_extra
 from jep.files import StrPath
 
 FORMAT = 1
@@ -21,6 +24,9 @@ SCHEMA = (
 )
 SLOTS = 1 << 16
 
+# A scheme that is no drive letter (`Path` drops its second slash), or libpq's `key=value` form.
+_SERVER = re.compile(r"""^[\s"']*[a-z][\w+.:-]+:/|\w\w://|\b(password|dbname)\s*=""", re.IGNORECASE)
+
 
 class Store(Protocol):
     """Statements use `?` for parameters. Failures are raised as `StoreError`."""
@@ -32,7 +38,8 @@ class Store(Protocol):
     def begin(self, sync: bool = True) -> None:
         """A writer excludes every other writer until it commits. A reader gets one snapshot."""
 
-    def commit(self) -> None: ...
+    def commit(self) -> None:
+        """A write that fails may say so only here."""
 
     def rollback(self) -> None: ...
 
@@ -61,10 +68,16 @@ class Store(Protocol):
 
 
 def is_url(location: StrPath) -> bool:
-    return isinstance(location, str) and location.startswith(("postgresql://", "postgres://"))
+    """Whether a location names a server, however badly. Such a one is never taken for a file."""
+    return _SERVER.search(os.fspath(location)) is not None
 
 
 def open_store(location: StrPath, *, writable: bool, create: bool = False) -> Store:
+    if is_url(location):
+        with needs_extra("postgres"):
+            from jep.ledger.postgres_store import PostgresStore
+
+        return PostgresStore(os.fspath(location), writable=writable)
     from jep.ledger.sqlite_store import SQLiteStore
 
     return SQLiteStore(location, writable=writable, create=create)

@@ -31,11 +31,13 @@ def ordered_map(
         executor = options.executor or stack.enter_context(
             ProcessPoolExecutor(options.jobs, initializer=_leave_interrupts_to_the_parent)
         )
+        # `Executor` has no public word for its size. The standard ones, and ours, have this.
+        in_flight = max(2 * options.jobs, getattr(executor, "_max_workers", 0)) + 1
         running: deque[Future[Outcome]] = deque()
         try:
             for task in chain(first, tasks):
                 running.append(executor.submit(work, task))
-                if len(running) > 2 * options.jobs + 1:
+                if len(running) > in_flight:
                     yield running.popleft().result()
             while running:
                 yield running.popleft().result()

@@ -1,0 +1,88 @@
+"""Checking events on a Dask cluster, whose workers the verdict then trusts."""
+
+import pickle
+from collections.abc import Callable, Iterator
+from concurrent.futures import Executor, Future, ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from importlib.metadata import version
+from typing import Any, TypeVar
+
+from jep.errors import JepError
+from jep.extras import needs_extra
+
+with needs_extra("dask"):
+    from distributed import Client
+
+Outcome = TypeVar("Outcome")
+
+CONNECT_SECONDS = 3
+WORKERLESS_SECONDS = 30
+"""How long a cluster may have no worker, as when it is starting or replacing one."""
+
+_VERSION = version("jepkit")
+
+
+@contextmanager
+def dask_executor(address: str) -> Iterator[Executor]:
+    """An executor for `Options`. Raises `JepError` if the cluster is out of reach or fails."""
+    try:
+        client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
+    except Exception as error:  # Dask has no base class for its errors
+        raise JepError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+    try:
+        with _failing_clearly():
+            executor = _Cluster(client)
+        try:
+            yield executor
+        finally:
+            executor.shutdown(wait=False, cancel_futures=True)
+    finally:
+        with suppress(OSError):
+            client.close()
+
+
+class _Cluster(ThreadPoolExecutor):
+    """Each thread sees one batch through. Dask's own executor waits for ever for a worker."""
+
+    def __init__(self, client: Any) -> None:
+        self._client = client
+        self._await_worker()
+        super().__init__(2 * sum(client.nthreads().values()))  # one at work, one on its way
+
+    def submit(self, fn: Callable[..., Outcome], /, *args: Any, **kwargs: Any) -> Future[Outcome]:
+        # As bytes, so that Dask does not search every event for tasks of its own.
+        return super().submit(self._run_remotely, pickle.dumps((fn, args, kwargs)))
+
+    def _run_remotely(self, call: bytes) -> Any:
+        with _failing_clearly():
+            future = self._client.submit(_run, _VERSION, call, pure=False)
+            while True:
+                with suppress(TimeoutError):
+                    future.exception(timeout=1)
+                    break
+                self._await_worker()
+            return pickle.loads(future.result())
+
+    def _await_worker(self) -> None:
+        try:
+            self._client.wait_for_workers(1, timeout=WORKERLESS_SECONDS)
+        except TimeoutError:
+            raise JepError("the Dask cluster has no workers, so there is no verdict") from None
+
+
+def _run(wanted: str, call: bytes) -> bytes:
+    if wanted != _VERSION:
+        raise JepError(f"a Dask worker has jepkit {_VERSION}, and this is {wanted}")
+    function, args, kwargs = pickle.loads(call)
+    return pickle.dumps(function(*args, **kwargs))
+
+
+@contextmanager
+def _failing_clearly() -> Iterator[None]:
+    try:
+        yield
+    except JepError:
+        raise
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        raise JepError(f"the Dask cluster failed, so there is no verdict ({cause})") from error
