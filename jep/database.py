@@ -19,6 +19,10 @@ class DamagedError(StoreError):
     """The database holds something that no honest writer left there."""
 
 
+class InDoubtError(StoreError):
+    """A commit was sent and not confirmed, and the database cannot be asked what became of it."""
+
+
 class Database(ABC):
     """Hold `lock` from the start of a transaction to its end.
 

@@ -28,6 +28,8 @@ class SQLite(Database):
         self._connection: sqlite3.Connection | None = None
         self._syncing: bool | None = None
         self._frozen_at: int | None = None
+        self._wal_name = f"{self.path}-wal"
+        self._files: tuple[int, int] | None = None
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -46,11 +48,14 @@ class SQLite(Database):
             self.patiently(f"PRAGMA synchronous={'FULL' if sync else 'NORMAL'}")
             self._syncing = sync
         self.patiently("BEGIN IMMEDIATE")
+        files = self._files_on_disk()
+        self._files = self._files or files
+        if files != self._files:
+            self._abandon()
+            self.begin(sync)
 
     def commit(self) -> None:
         self.execute("COMMIT")
-        if self._frozen_at is not None and self._frozen_at != self.path.stat().st_mtime_ns:
-            raise StoreError(f"{self.name} was written to while it was being read; try again")
 
     def rollback(self) -> None:
         if self._connection:
@@ -71,8 +76,11 @@ class SQLite(Database):
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
         try:
             return (self._connection or self._connect()).execute(sql, parameters).fetchall()
-        except sqlite3.Error as error:
+        except (sqlite3.Error, UnicodeDecodeError) as error:  # its message may quote the damage
             raise self._translate(error) from error
+        finally:
+            if self._frozen_at is not None and self._frozen_at != self._modified_at():
+                raise StoreError(f"{self.name} was written to while it was being read; try again")
 
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         try:
@@ -100,21 +108,41 @@ class SQLite(Database):
 
     def flush(self) -> None:
         """Make every commit so far durable, whoever made it."""
-        sync(self._journal)
+        sync(Path(self._wal_name))
         sync(self.path.parent)
 
     def disconnect(self) -> None:
         with self.lock:
             if self._connection and not self._connection.in_transaction:
                 self._connection.close()
-                self._connection = self._syncing = None
+                self._connection = self._syncing = self._files = None
 
     def check_identity(self) -> None:
         """Runs on each new connection before anything is written, to refuse a foreign file."""
 
-    @property
-    def _journal(self) -> Path:
-        return Path(f"{self.path}-wal")
+    def _files_on_disk(self) -> tuple[int, int] | None:
+        try:
+            return os.stat(self.path).st_ino, os.stat(self._wal_name).st_ino  # noqa: PTH116
+        except OSError:
+            return None
+
+    def _abandon(self) -> None:
+        """Let go of files that lost their names: SQLite would commit to them, for nobody to find.
+
+        The journal is emptied into the old file, or it would be applied to the one in its place.
+        """
+        self.rollback()
+        with suppress(StoreError):
+            self.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        self.disconnect()
+        if not self.path.exists():
+            raise StoreError(f"{self.name} was deleted or moved while it was open")
+
+    def _modified_at(self) -> int:
+        try:
+            return self.path.stat().st_mtime_ns
+        except OSError:
+            return 0
 
     def _connect(self) -> sqlite3.Connection:
         connection = self._connection = sqlite3.connect(
@@ -144,15 +172,15 @@ class SQLite(Database):
             return "mode=rwc" if self._create else "mode=rw"
         if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
             return "mode=rw"  # only such a connection removes the WAL files when it closes last
-        if self._journal.exists():
+        if Path(self._wal_name).exists():
             return "mode=ro"
-        # WAL needs files beside the database. Without them there are no locks, so `commit` looks
+        # WAL needs files beside the database. Without them there are no locks, so `execute` looks
         # whether a writer came.
-        self._frozen_at = self.path.stat().st_mtime_ns
+        self._frozen_at = self._modified_at()
         return "immutable=1"
 
-    def _translate(self, error: sqlite3.Error) -> StoreError:
-        if _code(error).startswith(_DAMAGE):
+    def _translate(self, error: Exception) -> StoreError:
+        if isinstance(error, UnicodeDecodeError) or _code(error).startswith(_DAMAGE):
             return DamagedError(f"{self.name} is damaged: {error}")
         return StoreError(f"{self.name}: {error}")
 

@@ -3,6 +3,7 @@
 from jep.errors import JepError
 from jep.keys import PublicKey
 from jep.ledger import statements
+from jep.ledger.keyring import owners
 from jep.ledger.registry import Registry
 from jep.ledger.writer import Ledger
 from jep.signer import Signer
@@ -32,12 +33,16 @@ def rotate(
             raise JepError(
                 f"no private key of {name!r} that is in force is in {ledger.home.folder}"
             )
-        if PublicKey.from_jwk(old.public_jwk()).raw not in {key.raw for key in candidates}:
+        if (listed := registry.current(PublicKey.from_jwk(old.public_jwk()))) not in candidates:
             raise JepError(f"{old.kid!r} is not a key of {name!r} that is in force")
+        assert listed
+        owner = name if listed.belongs_to(name) else next(iter(owners(listed)), name)
         if new is None:
-            new = ledger.new_key(registry, old.kid.rpartition("#")[0] or name).public
-        elif registry.is_retired(new) or new.raw in {key.raw for key in candidates}:
+            new = ledger.new_key(registry, owner).public
+        elif new.raw in {key.raw for key in registry.signers()}:
             raise JepError(f"{new.kid!r} is not a new key")
+        elif listed.belongs_to(owner) and new.belongs_to(owner) is False:
+            raise JepError(f"the key {new.kid!r} does not belong to {owner!r}")
         return transaction.state(statements.rotation(ledger.origin, old, new)), new
 
 
@@ -49,7 +54,9 @@ def revoke(ledger: Ledger, name: str) -> list[tuple[int, PublicKey]]:
 
 
 def _in_force(registry: Registry, name: str) -> list[PublicKey]:
-    named = [key for key in registry.signers() if key.kid == name or key.belongs_to(name)]
+    named = registry.keys_under(name)
+    if not (named and "#" in name):  # `a#1` is a's key before it is an actor
+        named = list(dict.fromkeys([*named, *registry.keys_of(name)]))
     if any(key.belongs_to(registry.origin) for key in named):
         raise JepError("that is the ledger's own key; `jepkit rotate LEDGER` replaces it")
     if not (keys := [key for key in named if not registry.is_retired(key)]):

@@ -116,9 +116,13 @@ class Export:
             yield KeptHead(part.stem, _checkpoint(part), None)
 
     def _lines(self, name: str) -> Iterator[bytes]:
-        if (path := self.folder / name).exists():
-            with path.open("rb") as file:
+        try:
+            with (self.folder / name).open("rb") as file:
                 yield from (line for _, line in lines(file, MAX_EVENT_BYTES + 8))
+        except FileNotFoundError:
+            return
+        except OSError as error:
+            raise JepError(f"cannot read {self.folder / name}: {error.strerror}") from None
 
 
 def _checkpoint(path: Path) -> bytes:

@@ -89,14 +89,14 @@ def _terms(fields: Any, hex_hash: str) -> list[str]:
             "a:" + fields["who"],
             _hour(fields["when"]),
         ]
-        what, ref = fields["what"], fields.get("ref")
+        what, ref = fields.get("what"), fields.get("ref")
         if type(what) is dict:
             for name, prefix in _LABEL_PREFIXES:
                 if type(value := what.get(name)) is str:
                     terms.append(prefix + value)
         if type(ref) is str:
             terms.append("r:" + ref)
-        elif ref and ref["type"] == "jep:event" and "id" in fields:
+        elif ref and ref.get("type") == "jep:event" and "id" in fields:
             terms.append("r:" + ref["value"]["id"])
         elif ref and "hash" in ref:
             terms.append("r:" + ref["hash"])

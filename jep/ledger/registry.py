@@ -5,7 +5,7 @@ The registry is what the ledger says of itself. Whether to believe it is `truste
 
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from jep import base64url
@@ -15,20 +15,12 @@ from jep.event import Event, without_signature
 from jep.keys import Keys, PublicKey
 from jep.ledger import statements
 from jep.ledger.checkpoint import Checkpoint
+from jep.ledger.keyring import Candidates, Pins, Tenure, owners
 from jep.ledger.rules import STRICT, Rules
 from jep.legacy import sorted_json
 from jep.profile import Profile
 from jep.result import Result
 from jep.validation import Handler, validate_decoded
-
-
-@dataclass(frozen=True, slots=True)
-class Tenure:
-    """A key in force after position `start`. `lineage`: it, and the keys that handed over to it."""
-
-    key: PublicKey
-    start: int
-    lineage: frozenset[bytes]
 
 
 class Import(NamedTuple):
@@ -44,8 +36,9 @@ class Registry:
         self.imports: list[Import] = []
         self._tenures: dict[tuple[str, bytes], list[Tenure]] = {}
         self._retired: dict[bytes, tuple[int, str]] = {}
-        self._erased: dict[int, bytearray] = {}
-        self._candidates = Keys()
+        self._erased: dict[tuple[int, int], int] = {}  # a bit a position, by slot and 256 positions
+        self._candidates = Candidates()
+        self._by_owner: dict[str, dict[PublicKey, None]] = {}
         self._own_suffix = b'"who":%b}' % encode(origin)
         self._profiles: dict[Rules, Profile] = {}
 
@@ -95,7 +88,7 @@ class Registry:
         which covers every entry.
         """
         trusted = {key.raw: key for key in keys if key.belongs_to(self.origin)}
-        known = {tenure.key.raw for tenure in self.succession}
+        known = [tenure.key.raw for tenure in self.succession]
         if not trusted:
             cause = f"no trusted key for {self.origin}: give --keys the output of `jepkit keys`"
             raise Fault("ERR_KEY_UNRESOLVED", f"{cause}, obtained apart from this copy", True)
@@ -106,8 +99,9 @@ class Registry:
                 cause = f"the trusted key {key.kid} never took over here"
                 older = "this copy is older than that key, or was forged with a retired one"
                 raise Fault("ERR_LEDGER_KEY_SUPERSEDED", f"{cause}: {older}", True)
-        if all(key.revoked or key.revoked_at is not None for key in trusted.values()):
-            raise Fault("ERR_KEY_REVOKED", "every key that you hold for this ledger is revoked")
+        newest = next(trusted[raw] for raw in reversed(known) if raw in trusted)
+        if newest.revoked or newest.revoked_at is not None:  # a thief could have signed the rest
+            raise Fault("ERR_KEY_REVOKED", f"your newest key for it, {newest.kid}, is revoked")
 
     def rules_at(self, position: int) -> Rules:
         index = bisect_left(self.imports, position, key=lambda each: each.last)
@@ -119,7 +113,7 @@ class Registry:
         position: int,
         fields: Any,
         extensions: Mapping[str, Handler],
-        pinned: "Pins",
+        pinned: Pins,
         any_actor: bool = False,
     ) -> Result:
         """Validate a decoded entry under the keys and rules in force at its position."""
@@ -128,8 +122,10 @@ class Registry:
             rules = replace(rules, any_actor=True)
         if rules not in self._profiles:
             self._profiles[rules] = replace(rules.profile, binding="none")
+        self._candidates.position = position
         result = validate_decoded(fields, self._candidates, self._profiles[rules], extensions)
         if result.key:
+            self._candidates.last_used[result.key.kid] = result.key
             try:
                 tenure = self._tenure_at(position, fields["who"], result.key)
                 owned = rules.profile.check_binding(fields, tenure.key)
@@ -162,13 +158,21 @@ class Registry:
 
     def is_erased(self, position: int, slot: int) -> bool:
         """Known only where all of the ledger's own events were applied, as in `verify`."""
-        bits = self._erased.get(slot, b"")
-        return position >> 3 < len(bits) and bool(bits[position >> 3] >> (position & 7) & 1)
+        return bool(self._erased.get((slot, position >> 8), 0) >> (position & 255) & 1)
 
     def signers(self) -> Iterator[PublicKey]:
         """Every key that was ever registered, the ledger's own first."""
         yield from (tenure.key for tenure in self.succession)
         yield from (tenures[-1].key for tenures in self._tenures.values())
+
+    def keys_under(self, kid: str) -> list[PublicKey]:
+        """Every key that was ever registered under `kid`, oldest first."""
+        return [self.current(key) or key for key in self._candidates.under(kid)]
+
+    def keys_of(self, owner: str) -> list[PublicKey]:
+        """Every key that was ever registered as `owner`'s and still names it, oldest first."""
+        keys = (self.current(key) or key for key in self._by_owner.get(owner, ()))
+        return [key for key in keys if key.belongs_to(owner)]
 
     def _tenure_at(self, position: int, who: str, key: PublicKey) -> Tenure:
         if who == self.origin:
@@ -185,11 +189,10 @@ class Registry:
 
     def _erase(self, now: int, items: list[list[int]]) -> None:
         for position, slot in items:
-            if not 0 < position < min(now, 1 << 34):
+            if not 0 < position < now:
                 raise JepError("it erases the evidence of an event that does not precede it")
-            bits = self._erased.setdefault(slot, bytearray())
-            bits += bytes(max((position >> 3) + 1 - len(bits), 0))
-            bits[position >> 3] |= 1 << (position & 7)
+            place = slot, position >> 8
+            self._erased[place] = self._erased.get(place, 0) | 1 << (position & 255)
 
     def _enact(self, position: int, what: Json) -> None:
         kind = what["type"]
@@ -218,7 +221,9 @@ class Registry:
             )
         else:
             raise JepError(f"its type {kind!r:.80} is unknown; a later jepkit may read it")
-        self._candidates.add(PublicKey(key.kid, key.raw))
+        self._candidates.enrol(bare := PublicKey(key.kid, key.raw), position)
+        for owner in owners(key):
+            self._by_owner.setdefault(owner, {})[bare] = None
 
     def _admit(self, tenure: Tenure, **changes: Any) -> None:
         self._tenures.setdefault((tenure.key.kid, tenure.key.raw), []).append(
@@ -232,35 +237,3 @@ class Registry:
             raise JepError("the old key did not sign its successor")
         self._retired[old.key.raw] = (position, "rotated out")
         return old.lineage
-
-
-class Pins:
-    """Actors' keys that the auditor holds: they outrank whatever the ledger registered."""
-
-    def __init__(self, keys: Keys, origin: str) -> None:
-        self._keys = [key for key in keys if not key.belongs_to(origin)]
-        self._of_signer: dict[tuple[str, str], list[PublicKey]] = {}
-
-    def __len__(self) -> int:
-        return len(self._keys)
-
-    def check(self, event: Json, tenure: Tenure, profile: Profile) -> bool:
-        """Whether a pinned key shows that the signer is `who`. Raises `Fault`."""
-        if not self._keys:
-            return False
-        who, kid = signer = event["who"], tenure.key.kid
-        if signer not in self._of_signer:
-            owned = [key for key in self._keys if key.belongs_to(who)]
-            self._of_signer[signer] = owned or [key for key in self._keys if key.kid == kid]
-        if not (pins := self._of_signer[signer]):
-            return False
-        matching = [key for key in pins if key.raw in tenure.lineage]
-        if not matching:
-            cause = f"{kid!r} is neither a key that you hold for {who!r} nor a successor of one"
-            raise Fault("ERR_KEY_NOT_BOUND_TO_ACTOR", cause)
-        # A predecessor's lifetime ends with it, but its revocation taints what it signed.
-        judged = [
-            key if key.raw == tenure.key.raw else replace(key, nbf=None, exp=None)
-            for key in matching
-        ]
-        return all([profile.check_binding(event, key) for key in judged])  # noqa: C419

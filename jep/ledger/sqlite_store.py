@@ -1,9 +1,11 @@
 """A ledger in one SQLite file."""
 
+import sqlite3
 import time
+from contextlib import closing
 from pathlib import Path
 
-from jep.database import StoreError
+from jep.database import DamagedError, StoreError
 from jep.files import StrPath
 from jep.ledger.store import FORMAT, SCHEMA
 from jep.sqlite import SQLite
@@ -15,6 +17,29 @@ _TABLES = [
     table.format(key="INTEGER PRIMARY KEY", bytes="BLOB", clustered=" WITHOUT ROWID")
     for table in SCHEMA
 ]
+_STATISTICS = {  # what ANALYZE leaves behind
+    "CREATE TABLE sqlite_stat1(tbl,idx,stat)",
+    "CREATE TABLE sqlite_stat4(tbl,idx,neq,nlt,ndlt,sample)",
+}
+_SMALLEST_PAGE = 512
+
+
+def is_sqlite(path: Path) -> bool:
+    """Whether a regular file is a SQLite database, sound or not.
+
+    SQLite is asked first. Closing a file that Python opened would drop every lock that this process
+    holds on it, and others would then take the journal away from under our writers.
+    """
+    if path.stat().st_size >= _SMALLEST_PAGE:
+        try:
+            with closing(sqlite3.connect(f"{path.resolve().as_uri()}?immutable=1", uri=True)) as db:
+                db.execute("PRAGMA schema_version")
+            return True
+        except sqlite3.Error as error:
+            if error.sqlite_errorname.startswith("SQLITE_CORRUPT"):  # or amid a checkpoint
+                return True
+    with path.open("rb") as file:
+        return file.read(len(MAGIC)) == MAGIC
 
 
 class SQLiteStore(SQLite):
@@ -36,8 +61,11 @@ class SQLiteStore(SQLite):
             raise StoreError(f"{self.name} is a SQLite database, but not a ledger")
         if objects and version != FORMAT:
             raise StoreError(f"{self.name} has format {version}, and this jepkit reads {FORMAT}")
-        if objects and self._writable and (changes := self._schema_changes()):
-            raise StoreError(f"{self.name}: {changes[0]}")  # a trigger could drop what we write
+        # A trigger could drop what we write, and a view in a table's place could run forever.
+        changes = self._schema_changes() if objects else {}
+        for sql, message in changes.items():
+            if self._writable or sql in _TABLES:
+                raise DamagedError(f"{self.name}: {message}")
 
     def is_blank(self) -> bool:
         return not self.execute("SELECT 1 FROM sqlite_master LIMIT 1")
@@ -49,9 +77,10 @@ class SQLiteStore(SQLite):
         self.execute(f"PRAGMA user_version={FORMAT}")
 
     def irregularities(self, thorough: bool = True) -> list[str]:
+        if changes := self._schema_changes():
+            return list(changes.values())
         rows = self.execute("PRAGMA integrity_check(3)") if thorough else []
-        damage = [text for (text,) in rows if text != b"ok"]
-        return self._schema_changes() + [text.decode(errors="replace") for text in damage]
+        return [text.decode(errors="replace") for (text,) in rows if text != b"ok"]
 
     def scrub(self) -> None:
         # Moving rows between pages leaves copies behind, so only a rebuilt file is surely clean.
@@ -62,7 +91,10 @@ class SQLiteStore(SQLite):
                 raise StoreError(f"{self.name}: a reader still holds the old bytes; erase again")
             time.sleep(0.01)
 
-    def _schema_changes(self) -> list[str]:
-        rows = self.patiently("SELECT sql FROM sqlite_master WHERE name NOT LIKE 'sqlite_stat_'")
-        found = {(sql or b"").decode(errors="replace") for (sql,) in rows}
-        return [f"the schema was changed: {sql!r:.120}" for sql in sorted(found ^ set(_TABLES))]
+    def _schema_changes(self) -> dict[str, str]:
+        rows = self.patiently("SELECT CAST(coalesce(sql, name, '') AS TEXT) FROM sqlite_master")
+        found = {sql.decode(errors="replace") for (sql,) in rows} - _STATISTICS
+        return {
+            sql: f"the schema {'gained' if sql in found else 'lacks'} {sql!r:.120}"
+            for sql in sorted(found ^ set(_TABLES))
+        }

@@ -24,6 +24,10 @@ class State:
         """Raises `DamagedError`. `known` is an earlier state, whose registry this takes over."""
         try:
             head = Checkpoint.parse(view.note)
+            if known and head.origin != known.registry.origin:
+                raise DamagedError(f"{view.store.name} was replaced by another ledger")
+            if known and head.size < known.edge.size:
+                raise DamagedError(f"{view.store.name} was rolled back while it was open")
             registry = known.registry if known else Registry(head.origin)
             terms = index.label("topic", statements.REGISTRY), index.actor(registry.origin)
             for position, entry in view.find(*terms, first=known.edge.size + 1 if known else 1):

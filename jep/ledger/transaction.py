@@ -31,11 +31,12 @@ class KeyRetired(Fault):
 class Transaction:
     """`view` sees the ledger with what was added so far. Nobody else writes meanwhile."""
 
-    __slots__ = ("_key", "_state", "registry", "view")
+    __slots__ = ("_key", "_state", "changed", "registry", "view")
 
     def __init__(self, view: View, state: State, key: SigningKey) -> None:
         self.view = view
         self.registry = state.registry
+        self.changed = False
         self._state = state
         self._key = key
         view.size = state.edge.size
@@ -44,9 +45,23 @@ class Transaction:
     def size(self) -> int:
         return self._state.edge.size
 
+    @property
+    def note(self) -> bytes:
+        """The head that was last signed."""
+        return self._state.note
+
+    def extends(self, earlier: checkpoint.Checkpoint) -> bool:
+        return self._state.extends(earlier, self.view)
+
     def add(self, entries: Sequence[Entry]) -> int:
         """Append entries, which are not validated again. Returns the position of the last."""
+        if not entries:
+            return self.size
+        for entry in entries:
+            if len(entry.evidence) > SLOTS:
+                raise JepError(f"an event can have at most {SLOTS} items of evidence")
         self.admit(entry.key for entry in entries)
+        self.changed = True
         return self._write(entries)
 
     def admit(self, keys: Iterable[PublicKey]) -> None:
@@ -67,6 +82,7 @@ class Transaction:
     def state(self, what: Json) -> int:
         """Append an event in the ledger's own name. Returns its position."""
         event = sign(judgment(self.registry.origin, what), self._key)
+        self.changed = True
         self.registry.apply(self.size + 1, event.json)
         return self._write([Entry(event.json, self._key.public)])
 
@@ -90,8 +106,6 @@ class Transaction:
         for data, _, sealed in entries:
             position += 1
             rows.append((position, data, edge.append(leaf_hash(data))))
-            if len(sealed) > SLOTS:
-                raise JepError(f"an event can have at most {SLOTS} items of evidence")
             evidence += enumerate(sealed, position * SLOTS)
         store.execute_many("INSERT INTO entries VALUES (?, ?, ?)", rows)
         if evidence:

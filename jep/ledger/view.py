@@ -55,7 +55,7 @@ class View:
         """The size that the head states. Raises `Fault` if there is no head."""
         return Checkpoint.parse(self.note).size
 
-    def entries(self, first: int = -END, last: int = END) -> Iterator[Row]:
+    def entries(self, first: int = -END - 1, last: int = END) -> Iterator[Row]:
         query = "SELECT position, event, hashes FROM entries WHERE position BETWEEN ? AND ?"
         for position, event, hashes in self._pages(f"{query} ORDER BY position", first, last):
             if type(event) is bytes is type(hashes):
@@ -73,31 +73,31 @@ class View:
 
     def kept_heads(self) -> Iterator[KeptHead]:
         query = "SELECT id, checkpoint, token FROM kept_heads WHERE id BETWEEN ? AND ? ORDER BY id"
-        for id, note, token in self._pages(query, -END, END):
+        for id, note, token in self._pages(query, -END - 1, END):
             yield KeptHead(f"{id:06}", _blob(note), None if token is None else _blob(token))
 
     def evidence(self, first: int, last: int) -> Iterator[tuple[int, int, bytes]]:
         """The position, slot and ciphertext of the evidence held for a range of entries."""
         query = "SELECT place, sealed FROM evidence WHERE place BETWEEN ? AND ? ORDER BY place"
-        low, high = max(first * SLOTS, -END), min((last + 1) * SLOTS - 1, END)
-        for place, sealed in self._pages(query, low, high, size=64):
+        for place, sealed in self._pages(query, first * SLOTS, (last + 1) * SLOTS - 1, size=64):
             yield place // SLOTS, place % SLOTS, _blob(sealed)
 
     def index_rows(self) -> Iterator[tuple[bytes, Any, bytes]]:
         """Every row of the index that a search can reach."""
         query = "SELECT term, block, offsets FROM terms WHERE (term, block) > (?, ?)"
-        after: Sequence[Any] = (b"", -END)
+        after = b"", -END
         while rows := self.store.execute(f"{query} ORDER BY term, block LIMIT 4096", after):
             yield from rows
-            if rows[-1][:2] == after:
+            term, block, offsets = rows[-1]
+            if type(term) is not bytes or (term, _checked(block, offsets)[0]) <= after:
                 raise DamagedError(f"{self.store.name} is damaged: its index is out of order")
-            after = rows[-1][:2]
+            after = term, block
 
     def find(
         self, *terms: bytes | Range, first: int = 1, last: int = END, reverse: bool = False
     ) -> Iterator[tuple[int, bytes]]:
         """The entries that have all `terms`, and perhaps a few more: check what comes back."""
-        last = min(last, self.size)
+        first, last = max(first, 1), min(last, self.size)
         for block, offsets in self._blocks(terms, first, last, reverse):
             positions = sorted((block * BLOCK + 1 + offset for offset in offsets), reverse=reverse)
             wanted = [position for position in positions if first <= position <= last]
@@ -143,6 +143,8 @@ class View:
             for seek in seeks:
                 if (hit := seek(block)) is None:
                     return
+                if (hit[0] - block) * step < 0:
+                    raise DamagedError(f"{self.store.name} is damaged: its index is out of order")
                 if hit[0] != block:
                     block = hit[0]
                     break
@@ -174,6 +176,7 @@ class View:
         return seek
 
     def _pages(self, query: str, low: int, high: int, size: int = BLOCK) -> Iterator[Any]:
+        low, high = max(low, -END - 1), min(high, END)
         while low <= high and (rows := self.store.execute(f"{query} LIMIT {size}", (low, high))):
             yield from rows
             if type(rows[-1][0]) is not int or rows[-1][0] < low:
@@ -182,7 +185,7 @@ class View:
 
     def _rows_at(self, column: str, positions: list[int]) -> dict[int, bytes]:
         query = f"SELECT position, {column} FROM entries WHERE position IN ({_marks(positions)})"
-        rows = self.store.execute(query, positions) if positions else []
+        rows = self.store.execute(query, positions) if 0 < max(positions, default=0) <= END else []
         found = {position: _blob(value) for position, value in rows}
         if lost := [position for position in positions if position not in found]:
             raise DamagedError(f"{self.store.name} is damaged: entry {min(lost)} is missing")

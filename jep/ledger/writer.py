@@ -4,10 +4,12 @@ import os
 from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from itertools import count
 from typing import Self
+from urllib.parse import quote
 
-from jep.database import DamagedError, StoreError
+from jep.database import DamagedError, InDoubtError, StoreError
 from jep.errors import JepError
 from jep.files import StrPath
 from jep.ledger import statements
@@ -27,12 +29,15 @@ class _Job:
     entries: Sequence[Entry]
     process: int
     outcome: int | BaseException | None = None
+    sent: tuple[bytes, int] | None = None
+    """The head under which another thread set out to commit it, and its position there."""
 
 
 class Ledger:
     """An append-only ledger, open for writing. Safe for many threads, forks and processes.
 
     A commit is on disk when it returns. `sync=False` gives up only safety against power loss.
+    A failed commit wrote nothing, unless it raises `InDoubtError` or was interrupted.
     Raises `JepError` if the ledger exists and its private key is not in `$JEPKIT_HOME`.
     """
 
@@ -62,13 +67,15 @@ class Ledger:
     def transaction(self, sync: bool | None = None) -> Iterator[Transaction]:
         """Look things up and append, all or nothing, with every other writer shut out."""
         with self._store.lock:
-            transaction = self._begin(self._sync if sync is None else sync)
-            size = transaction.size
+            self._check_idle()
+            transaction = None
             try:
+                transaction = self._begin(self._sync if sync is None else sync)
                 yield transaction
-                self._commit(transaction, size)
+                self._seal(transaction)
+                self._commit(transaction)
             except BaseException:
-                self._abort()
+                self._abort(keep_state=transaction is not None and not transaction.changed)
                 raise
 
     def append(self, entries: Sequence[Entry]) -> int:
@@ -81,7 +88,7 @@ class Ledger:
         try:
             with self._store.lock:
                 if job.outcome is None:
-                    self._commit_waiting(job.process)
+                    self._commit_waiting(job)
         except BaseException as error:
             job.outcome = error  # so that no other thread commits what was reported as failed
             raise
@@ -90,7 +97,10 @@ class Ledger:
         raise job.outcome or AssertionError("the job was neither committed nor refused")
 
     def signer(self, actor: str) -> SigningKey:
-        """The actor's key in force. It is made and registered on first use."""
+        """The actor's key in force. It is made and registered on first use.
+
+        If another process has retired it since, `append` raises `KeyRetired`: ask again then.
+        """
         key, state = self._signers.get(actor), self._state
         if key and state and not state.registry.is_retired(key.public):
             return key
@@ -99,14 +109,21 @@ class Ledger:
             if key is None:
                 key = self.new_key(transaction.registry, actor)
                 transaction.admit([key.public])
+            else:  # entries that name it otherwise would register it anew
+                key.public = transaction.registry.current(key.public) or key.public
         self._signers[actor] = key
         return key
 
     def new_key(self, registry: Registry, owner: str) -> SigningKey:
         """A key with the owner's next free `kid`, saved before anything can depend on it."""
-        taken = {key.kid for key in registry.signers()}
-        kids = (f"{owner}#{number}" for number in range(1, len(taken) + 2))
-        return self.home.generate(next(kid for kid in kids if kid not in taken))
+        # A kid that begins `a#b#` would belong to `a` too, so such an owner is named in `actors`.
+        plain = "#" not in owner
+        stem = f"{owner}#" if plain else f"{quote(owner, safe=':@')}/"
+        kids = (f"{stem}{number}" for number in count(len(registry.keys_of(owner)) + 1))
+        key = self.home.generate(next(kid for kid in kids if not registry.keys_under(kid)))
+        if not plain:
+            key.public = replace(key.public, actors=(owner,))
+        return key
 
     def secret(self, purpose: str) -> bytes:
         return self.home.secret(purpose)
@@ -146,58 +163,85 @@ class Ledger:
     def _held_keys(self, registry: Registry, actor: str) -> Iterator[SigningKey]:
         if actor == self.origin:
             raise JepError("an actor cannot bear the ledger's name")
-        for key in registry.signers():
-            in_force = key.kid.rpartition("#")[0] == actor and not registry.is_retired(key)
-            if in_force and (private := self.home.private_key(key)):
+        for key in registry.keys_of(actor):
+            if not registry.is_retired(key) and (private := self.home.private_key(key)):
                 yield private
 
-    def _commit_waiting(self, process: int) -> None:
-        transaction = self._begin(self._sync)
-        size, outcomes = transaction.size, list[tuple[_Job, int | BaseException]]()
-        jobs = [self._waiting.popleft() for _ in range(len(self._waiting))]
+    def _commit_waiting(self, own: _Job) -> None:
+        """If this fails, the other jobs stay open, and their threads try for themselves."""
+        self._check_idle()
+        if own.sent and self._was_committed(own.sent[0]):
+            own.outcome = own.sent[1]
+            return
         try:
+            transaction = self._begin(self._sync)
+            jobs, added = [own], list[tuple[_Job, int]]()
+            for _ in range(len(self._waiting)):
+                job = self._waiting.popleft()
+                if job is not own and job.process == own.process:  # a fork copies the queue
+                    jobs.append(job)
             for job in jobs:
-                if job.process == process and job.outcome is None:  # a fork copies the queue
-                    try:
-                        outcomes.append((job, transaction.add(job.entries)))
-                    except KeyRetired as refusal:
-                        outcomes.append((job, refusal))
-            self._commit(transaction, size)
-        except BaseException as error:
-            self._abort()
-            failure = StoreError(f"the commit did not finish: {error or type(error).__name__}")
-            for job in jobs:
-                job.outcome = failure
-            raise
-        for job, outcome in outcomes:
-            job.outcome = outcome
-
-    def _begin(self, sync: bool) -> Transaction:
-        if self._closed or self._writing:
-            state = "closed" if self._closed else "inside a transaction of this thread"
-            raise JepError(f"{self.name} is {state}")
-        try:
-            self._writing = True
-            self._store.begin(sync)
-            view = View(self._store, self._tail)
-            if self._state is None and self._store.is_blank():
-                return self._create(view)
-            if self._state is None or view.note != self._state.note:
-                self._state = self._catch_up(view)
-            return Transaction(view, self._state, self._key)
+                try:
+                    if job.outcome is None:
+                        added.append((job, transaction.add(job.entries)))
+                except KeyRetired as refusal:
+                    job.outcome = refusal
+            note = self._seal(transaction)
+            for job, position in added:
+                job.sent = note, position
+            self._commit(transaction)
         except BaseException:
             self._abort()
             raise
+        for job, position in added:
+            job.outcome = position
 
-    def _commit(self, transaction: Transaction, size_before: int) -> None:
-        key = transaction.seal() if transaction.size != size_before else self._key
-        self._store.commit()
-        self._key, self._writing = key, False
-        self._last_seen = self._state.note if self._state else None
+    def _check_idle(self) -> None:
+        if self._closed or self._writing:
+            state = "closed" if self._closed else "inside a transaction of this thread"
+            raise JepError(f"{self.name} is {state}")
 
-    def _abort(self) -> None:
+    def _begin(self, sync: bool) -> Transaction:
+        self._writing = True
+        self._store.begin(sync)
+        view = View(self._store, self._tail)
+        if self._state is None and self._store.is_blank():
+            return self._create(view)
+        if self._state is None or view.note != self._state.note:
+            self._state = self._catch_up(view)
+            self._last_seen = view.note
+        return Transaction(view, self._state, self._key)
+
+    def _seal(self, transaction: Transaction) -> bytes:
+        if transaction.changed:
+            self._key = transaction.seal()
+        return transaction.note
+
+    def _commit(self, transaction: Transaction) -> None:
+        try:
+            self._store.commit()
+        except StoreError:
+            self._abort()  # a lost reply, say, does not mean a lost commit
+            if transaction.changed and self._last_seen and self._was_committed(transaction.note):
+                return
+            raise
+        self._last_seen, self._writing = transaction.note, False
+
+    def _was_committed(self, note: bytes) -> bool:
+        try:
+            with self.transaction() as transaction:
+                found = transaction.extends(Checkpoint.parse(note))
+            if found:
+                self._store.flush()
+        except (JepError, OSError) as error:
+            raise InDoubtError(f"the last commit may or may not have happened: {error}") from None
+        return found
+
+    def _abort(self, keep_state: bool = False) -> None:
         self._store.rollback()
-        self._state, self._tail, self._writing = None, Tail(), False
+        self._tail, self._writing = Tail(), False
+        if not keep_state:  # reading it again costs a signature check for each registered key
+            self._state = None
 
     def _catch_up(self, view: View) -> State:
         """Check a head that this writer did not write, so as never to sign over an edit."""
@@ -231,5 +275,4 @@ class Ledger:
         self._state = State(b"", Edge(), registry)
         transaction = Transaction(view, self._state, self._key)
         transaction.state(statements.genesis(self._key.public))
-        transaction.seal()
         return transaction

@@ -62,11 +62,13 @@ class Timeline:
             if self._longest is None or delay > self._longest[0]:
                 self._longest = delay, position
             if self._limit is not None and delay > self._limit:
-                state = "was first anchored" if first < len(self._sizes) else "is still unanchored"
+                anchored = first < len(self._sizes)
+                state = "was first anchored" if anchored else "still has no trusted anchor"
                 message = f"it {state} more than {spelled(self._limit)} after its claimed time"
                 self._report.add([Finding(position, "ERR_ANCHOR_DELAY", message, "anchors")])
 
-    def conclude(self, size: int) -> None:
+    def conclude(self, size: int, first: int = 1) -> None:
+        """`first` is the first position whose time was taken."""
         report, anchored = self._report, self._sizes[-1] if self._sizes else 0
         report.details["anchors"] = [
             {"name": name, "size": covered, **timestamp.to_dict()}
@@ -92,7 +94,8 @@ class Timeline:
             delay, position = max(self._longest[0], 0), self._longest[1]
             report.details["longest_anchor_delay"] = {"seconds": round(delay), "position": position}
             so_far = "" if position <= anchored else " so far"
+            among = f" from event {first} on" if first > 1 else ""
             report.unproven.append(
-                "That events are as old as they claim. The longest delay before an anchor is "
-                f"{spelled(delay)}{so_far}, at position {position}."
+                f"That events are as old as they claim. The longest delay before an anchor{among} "
+                f"is {spelled(delay)}{so_far}, at position {position}."
             )

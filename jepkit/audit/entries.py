@@ -1,7 +1,9 @@
 """A worker's check of a batch of ledger entries, and of what is stored beside them."""
 
+import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from functools import cached_property, lru_cache
 from hashlib import sha256
 from typing import NamedTuple
 
@@ -9,13 +11,15 @@ from hjs import sealed
 from jep.canonical import Json, decode
 from jep.errors import Fault
 from jep.ledger import index
-from jep.ledger.registry import Pins, Registry
+from jep.ledger.keyring import Pins
+from jep.ledger.registry import Registry
 from jepkit.audit.batch import EXTENSIONS, Examined
 from jepkit.audit.report import Finding
 from jepkit.audit.supplied import digests_in, sealed_items
 
 
-class Job(NamedTuple):
+@dataclass(frozen=True)
+class Job:
     registry: Registry
     pins: Pins
     any_actor: bool
@@ -23,6 +27,19 @@ class Job(NamedTuple):
     """None if there is no index to compare."""
     clear_evidence: tuple[str, ...] | None
     """The classifications that an export says it holds in clear; None if none is compared."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """It goes with every batch and may hold thousands of keys, so it is packed only once."""
+        return _unpack, (self._packed,)
+
+    @cached_property
+    def _packed(self) -> bytes:
+        return pickle.dumps(vars(self))
+
+
+@lru_cache(maxsize=1)
+def _unpack(packed: bytes) -> Job:
+    return Job(**pickle.loads(packed))
 
 
 class Batch(NamedTuple):
@@ -38,10 +55,13 @@ class ExaminedEntries(Examined):
     claimed_times: list[tuple[int, int]] = field(default_factory=list)
     ids: list[str] = field(default_factory=list)
     fingerprints: dict[int, int] = field(default_factory=dict)
+    pinned: int = 0
+    unpinned: int = 0
 
 
 def examine(batch: Batch) -> ExaminedEntries:
-    registry, pins, any_actor, index_salt, clear_evidence = batch.job
+    job = batch.job
+    registry, pins, index_salt = job.registry, job.pins, job.index_salt
     examined, blocks = ExaminedEntries(), dict[int, index.Postings]()
     seals = None if batch.seals is None else dict(batch.seals)
     for position, entry in batch.entries:
@@ -50,7 +70,7 @@ def examine(batch: Batch) -> ExaminedEntries:
         except Fault as fault:
             examined.unreadable(position, fault)
             continue
-        result = registry.validate(position, fields, EXTENSIONS, pins, any_actor)
+        result = registry.validate(position, fields, EXTENSIONS, pins, job.any_actor)
         examined.take(position, result)
         if not (event := result.event):
             continue
@@ -59,6 +79,11 @@ def examine(batch: Batch) -> ExaminedEntries:
             examined.findings.append(Finding(position, "ERR_ENTRY_ALTERED", message, "ledger"))
         examined.claimed_times.append((position, fields["when"]))
         examined.ids.append(event.identity[1])
+        if result.key and fields["who"] != registry.origin:
+            if pins.of(fields["who"], result.key.kid):
+                examined.pinned += 1
+            else:
+                examined.unpinned += 1
         if index_salt:
             postings = blocks.setdefault(index.block_of(position), {})
             index.post(postings, position, fields, event.hash[7:])
@@ -69,14 +94,13 @@ def examine(batch: Batch) -> ExaminedEntries:
         if seals is not None:
             items = items or (sealed_items(fields) if held_here else [])
             examined.findings += _compare_seals(position, items, seals, registry)
-        if clear_evidence is not None:
-            due = _due_in_clear(position, fields, items, clear_evidence, registry)
+        if job.clear_evidence is not None:
+            due = _due_in_clear(position, fields, items, job.clear_evidence, registry)
             examined.digests += (
                 (position, each, each in due) for each in sorted(digests_in(fields))
             )
-    for position, slot in seals or ():
-        message = f"evidence is stored in slot {slot}, of which the event knows nothing"
-        examined.findings.append(Finding(position, "ERR_EVIDENCE_UNACCOUNTED", message, "evidence"))
+    if seals:
+        examined.findings += _unaccounted(seals, {position for position, _ in batch.entries})
     for block, postings in blocks.items():
         for term, offsets in postings.items():
             mark = fingerprint(index_salt or b"", term, offsets)
@@ -103,6 +127,15 @@ def _compare_seals(
         else:
             code, state = "ERR_DIGEST_MISMATCH", "is not what the event sealed"
         yield Finding(position, code, f"the evidence {item['name']!r:.80} {state}", "evidence")
+
+
+def _unaccounted(places: Iterable[tuple[int, int]], entries: set[int]) -> Iterable[Finding]:
+    for position, slot in places:
+        message = (
+            f"evidence is stored for slot {slot} of position {position}, and no event seals it"
+        )
+        at = position if position in entries else None
+        yield Finding(at, "ERR_EVIDENCE_UNACCOUNTED", message, "evidence")
 
 
 def _due_in_clear(

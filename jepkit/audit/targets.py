@@ -7,7 +7,7 @@ from jep.database import DamagedError, StoreError
 from jep.errors import JepError
 from jep.files import StrPath
 from jep.ledger.export import EVENTS, Export
-from jep.ledger.sqlite_store import MAGIC
+from jep.ledger.sqlite_store import is_sqlite
 from jep.ledger.store import is_url
 from jep.ledger.view import read
 from jepkit.audit.ledger import LedgerAudit
@@ -29,9 +29,8 @@ def kind_of(target: StrPath) -> Kind:
             # Reading its events as a bare trace would let a stripped export pass.
             advice = f"; to check a bare trace, name {path / EVENTS}" * (path / EVENTS).exists()
             raise JepError(f"{target} is a folder but no export: it has no checkpoint{advice}")
-        if target != "-" and path.is_file():
-            with path.open("rb") as file:
-                return "ledger" if file.read(len(MAGIC)) == MAGIC else "trace"
+        if target != "-" and path.is_file() and is_sqlite(path):
+            return "ledger"
     except OSError as error:
         raise JepError(f"cannot read {target}: {error.strerror}") from None
     return "trace"

@@ -1,8 +1,13 @@
 """Whose word an auditor has for a ledger's key. Keys found in the ledger itself are nobody's."""
 
+from jep.errors import Fault
 from jep.keys import Keys
+from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.home import Home
+from jep.ledger.registry import Registry
 from jep.ledger.statements import ORIGIN_PREFIX
+from jepkit.audit.options import Options
+from jepkit.audit.report import Report
 
 
 def trusted_keys(origin: str, given: Keys) -> tuple[Keys, str]:
@@ -13,3 +18,38 @@ def trusted_keys(origin: str, given: Keys) -> tuple[Keys, str]:
     if any(key.kid.startswith(ORIGIN_PREFIX) or key.belongs_to(origin) for key in given):
         return given, "--keys"
     return Home(origin).trusted(), "JEPKIT_HOME"
+
+
+def check_trust(
+    registry: Registry, head: Checkpoint | None, head_holds: bool, options: Options, report: Report
+) -> None:
+    """Anyone can copy a trusted key into a ledger: it vouches only through a head that holds."""
+    keys, source = trusted_keys(registry.origin, options.keys)
+    trusted = head_holds
+    try:
+        if registry.succession:  # a ledger without a key has failed already
+            registry.trusted_by(keys)
+    except Fault as fault:
+        report.fault(fault, "trust")
+        trusted = False
+    if trusted:
+        report.ran("trust")
+    report.protections["trusted_key"] = trusted
+    report.details["ledger"] = {
+        "origin": registry.origin,
+        "size": head and head.size,
+        "root": head and head.root.hex(),
+        "trusted_through": source if trusted else None,
+    }
+
+
+def describe_pins(pinned: int, unpinned: int, report: Report) -> None:
+    """Takes the number of actors' events that the auditor's own keys did and did not judge."""
+    report.protections["pinned_actors"] = bool(pinned)
+    if pinned:
+        report.proven.append(f"{pinned:,} events are signed by your keys, or their successors.")
+    if unpinned:
+        report.unproven.append(
+            f"Whose the keys of {unpinned:,} events are, beyond the operator's word: pin the "
+            "actors' keys with --keys."
+        )
