@@ -18,6 +18,7 @@ from jep.canonical import Json, encode
 from jep.errors import Fault, JepError
 from jep.event import check_size
 from jep.ledger import Entry, KeyRetired, Ledger, Transaction, index
+from jepkit.recorder import rehearsal
 from jepkit.recorder.record import Pinned, Record
 
 log = logging.getLogger("jepkit")
@@ -36,6 +37,7 @@ class Journal:
         self.ledger = ledger
         self._rules = rules
         self.closed = False
+        self.before_close: list[Callable[[], object]] = []  # of those who queue events elsewhere
         self.reset()
 
     def reset(self) -> None:
@@ -50,6 +52,8 @@ class Journal:
         self._failure: JepError | None = None
 
     def add(self, record: Record) -> Record:
+        if rehearsal.stand_in:
+            rehearsal.stand_in.refuse()
         with self.ordering:
             self._waiting.append(record)
             self._waiting_bytes += sum(map(len, record.evidence))
@@ -57,6 +61,8 @@ class Journal:
 
     def check(self) -> None:
         """Raise, once, the failure of a write that came after its call."""
+        if rehearsal.stand_in:
+            rehearsal.stand_in.refuse()
         if self._failure:
             failure, self._failure = self._failure, None
             raise failure
@@ -136,6 +142,8 @@ class Journal:
 
     def close(self) -> None:
         """Commit what waits. Raises if that fails, or if an earlier write did."""
+        for flush in self.before_close:
+            flush()
         self.closed = True
         self.commit()
         if self._failure:

@@ -1,5 +1,6 @@
 """The ambient state of recording, all in one context variable."""
 
+from collections.abc import Callable
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any
 
@@ -49,8 +50,17 @@ class Scope:
 _current = ContextVar("jepkit.scope", default=Scope(None, (), {}, ()))  # noqa: B039
 
 
+entered = _current.get
+
+# A framework may know of a call that began after the scope was entered. Each gives its scope.
+FRAMEWORKS: list[Callable[[Scope], Scope]] = []
+
+
 def current() -> Scope:
-    return _current.get()
+    here = _current.get()
+    for within in FRAMEWORKS:
+        here = within(here)
+    return here
 
 
 class Suspended:
