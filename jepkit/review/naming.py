@@ -1,7 +1,7 @@
 """Finding the event that a person names."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from itertools import islice
 
 from jep.canonical import decode, digest
@@ -16,7 +16,7 @@ _HASH = re.compile(rf"(?:sha256:)?([0-9a-f]{{{MIN_HASH_DIGITS},64}})")
 _LISTED = 5
 
 
-def locate(view: View, name: str | int, place: Callable[[int], str] = str) -> int:
+def locate(view: View, name: str | int) -> int:
     """The position of the event with this position, id, or start of an Event Hash.
 
     Digits are a position if there is one so high, so that no signer's choice of id can capture a
@@ -32,7 +32,7 @@ def locate(view: View, name: str | int, place: Callable[[int], str] = str) -> in
     if len(found) == 1:
         return found[0]
     if found:
-        places = ", ".join(map(place, found[:_LISTED])) + " and more" * (len(found) > _LISTED)
+        places = ", ".join(map(str, found[:_LISTED])) + " and more" * (len(found) > _LISTED)
         raise JepError(f"{name!r:.100} names several events ({places}): give a position")
     if number:
         raise JepError(f"there is no event {name}: positions run from 1 to {view.size}")
