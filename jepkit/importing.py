@@ -7,16 +7,21 @@ from itertools import islice
 from pathlib import Path
 from typing import IO, NamedTuple
 
+import jac
 from hjs import sealed
+from jac.graph import Finding as LinkFinding
 from jac.graph import Graph, node
+from jep.canonical import decode
 from jep.errors import Fault, JepError
-from jep.event import Event
+from jep.event import Event, without_signature
 from jep.files import StrPath
 from jep.keys import PublicKey
 from jep.ledger import Entry, Ledger, Transaction, index, statements
 from jep.ledger.rules import STRICT
-from jep.ledger.store import is_url
-from jepkit.audit import Options, Report
+from jep.ledger.store import is_url, open_store
+from jep.legacy import sorted_json
+from jep.profile import Canonical
+from jepkit.audit import Finding, Options, Report
 from jepkit.audit.links import link_findings
 from jepkit.audit.trace import Accepted, examine_trace
 
@@ -45,12 +50,24 @@ def append(ledger: Ledger | StrPath, *files: StrPath, options: Options) -> Appen
                 return Appended(incoming.report.conclude())
             if isinstance(ledger, Ledger):
                 return incoming.add_to(ledger)
-            if not (is_url(ledger) or Path(ledger).exists() or incoming.links_hold()):
+            if not (_exists(ledger) or incoming.links_hold()):
                 return Appended(incoming.report.conclude())
             with Ledger(ledger) as opened:
                 return incoming.add_to(opened)
     except OSError as error:
         raise JepError(f"cannot hold the events in a temporary file: {error.strerror}") from None
+
+
+def _exists(location: StrPath) -> bool:
+    if not (is_url(location) or Path(location).exists()):
+        return False
+    store = open_store(location, writable=False)
+    try:
+        store.begin()
+        return not store.is_blank()
+    finally:
+        store.rollback()
+        store.disconnect()
 
 
 class _Incoming:
@@ -61,13 +78,19 @@ class _Incoming:
         self.report = examine_trace(files, options, graph, lambda batch: pickle.dump(batch, spool))
 
     def links_hold(self) -> bool:
-        partial, self.report.notes = self._rules.partial, []
-        self.report.add(
-            link_findings(
-                self._graph, self.report, lambda found: partial and found.severity == "gap"
-            )
-        )
+        self.report.notes = []
+        for finding in link_findings(self._graph, self.report, self._is_excused):
+            if finding.code == "ERR_TERMINATED_REFERENCE_REUSED":
+                advice = "in a ledger, a use must be appended before the termination"
+                finding = finding._replace(message=f"{finding.message}; {advice}")
+            self.report.add([finding])
         return bool(self.report)
+
+    def _is_excused(self, found: LinkFinding) -> bool:
+        if found.code == "ERR_ORDER_BROKEN" and found.other and found.other < found.position:
+            # The graph sees one file, but a chain may go on from anywhere in an earlier one.
+            return any(found.other <= before < found.position for before, _ in self.report.files)
+        return self._rules.partial and found.severity == "gap"
 
     def add_to(self, ledger: Ledger) -> Appended:
         report = self.report
@@ -77,6 +100,8 @@ class _Incoming:
                 return Appended(report.conclude())
             repeats = set(self._graph.redundant())
             keys = self._check_signers(transaction, repeats)
+            if report and self._is_awaited(transaction, repeats):
+                self._check_whole(transaction, repeats)
             if not report:
                 return Appended(report.conclude())
             if added := report.events - len(repeats):
@@ -94,6 +119,9 @@ class _Incoming:
         while self._spool.tell() < end:
             yield pickle.load(self._spool)
 
+    def _new(self, repeats: set[int]) -> Iterator[Accepted]:
+        return (each for batch in self._batches() for each in batch if each[0] not in repeats)
+
     def _recall(self, transaction: Transaction) -> None:
         """Show the graph the stored events that the new ones repeat, contradict or stand on."""
         for batch in self._batches():
@@ -108,7 +136,10 @@ class _Incoming:
         view, stored = transaction.view, transaction.registry.event
         found = [(position, stored(position, data)) for position, data in view.find_any(terms)]
         delegations = [event for _, event in found if event.fields["verb"] == "D"]
-        names = [name for event in delegations for name in (event.identity[1], event.hash)]
+        copies = view.find_any([index.event_id(event.identity[1]) for event in delegations])
+        found += ((position, stored(position, data)) for position, data in copies)
+        delegations = [event for _, event in found if event.fields["verb"] == "D"]
+        names = {name for event in delegations for name in (event.identity[1], event.hash)}
         for position, data in view.find_any([index.refers_to(name) for name in names]):
             if (event := stored(position, data)).fields["verb"] == "T":
                 found.append((position, event))
@@ -119,16 +150,56 @@ class _Incoming:
         """The new events' keys. Whatever this ledger would later fail is refused now."""
         registry, keys = transaction.registry, dict[PublicKey, None]()
         origin = registry.origin.encode()
-        for batch in self._batches():
-            for position, _, data, key in (each for each in batch if each[0] not in repeats):
-                keys[key] = None
-                try:
-                    registry.check_in_force(key, transaction.size + 1)
-                    if origin in data or key.belongs_to(registry.origin):
-                        _refuse_own(Event(data), key, registry.origin)
-                except Fault as fault:
-                    self.report.fault(fault, "actor_binding", position)
+        for position, _, data, key in self._new(repeats):
+            keys[key] = None
+            try:
+                registry.check_in_force(key, transaction.size + 1)
+                if origin in data or key.belongs_to(registry.origin):
+                    _refuse_own(Event(data), key, registry.origin)
+            except Fault as fault:
+                self.report.fault(fault, "actor_binding", position)
         return list(keys)
+
+    def _is_awaited(self, transaction: Transaction, repeats: set[int]) -> bool:
+        """Whether a new event is a parent that an earlier, partial append lacked."""
+        named: set[object] = set()
+        for first, last, rules in transaction.registry.imports:
+            for _, data, _ in transaction.view.entries(first, last) if rules.partial else ():
+                for link in jac.links(Event(data).fields):
+                    named.update((link.identity, link.digest))
+        new = (Event(data) for _, _, data, _ in self._new(repeats))
+        return bool(named) and any(event.hash in named or event.identity in named for event in new)
+
+    def _check_whole(self, transaction: Transaction, repeats: set[int]) -> None:
+        """A late parent can turn stored events bad, so the ledger is judged as it would be."""
+        size, stored = transaction.size, transaction.registry.event
+        with Graph() as graph:
+            graph.add(node(at, stored(at, data)) for at, data, _ in transaction.view.entries())
+            known = {(found.position, found.code) for found in graph.findings(False)}
+            graph.add(
+                node(size + position, _event(data, self._rules.canonical))
+                for position, _, data, _ in self._new(repeats)
+            )
+            for found in graph.findings(False):
+                is_new = found.severity == "failure" and (found.position, found.code) not in known
+                if is_new and found.code != "ERR_ORDER_BROKEN":  # a partial append allows for it
+                    self.report.add([_as_refusal(found, size)])
+
+
+def _event(data: bytes, canonical: Canonical) -> Event:
+    if canonical == "rfc8785":
+        return Event(data)
+    fields = decode(data)
+    return Event(data, fields, sorted_json(without_signature(fields)))
+
+
+def _as_refusal(found: LinkFinding, size: int) -> Finding:
+    """Positions beyond `size` are those of new events."""
+    if found.position > size:
+        return Finding(found.position - size, found.code, found.message, "chain_integrity")
+    cause = found.other - size if found.other and found.other > size else None
+    message = f"the event at position {found.position} of the ledger would fail: {found.message}"
+    return Finding(cause, found.code, message, "chain_integrity")
 
 
 def _refuse_own(event: Event, key: PublicKey, origin: str) -> None:

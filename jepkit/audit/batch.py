@@ -11,7 +11,7 @@ from jep.errors import Fault
 from jep.result import CHECKS, Result
 from jep.validation import Handler
 from jepkit.audit.oversight import Marked, concerns
-from jepkit.audit.report import Finding, Report
+from jepkit.audit.report import Finding, Report, counted
 
 EXTENSIONS: dict[str, Handler] = {**jac.HANDLERS, **hjs.HANDLERS, **sealed.HANDLERS}
 
@@ -63,7 +63,7 @@ def describe_signatures(report: Report) -> None:
     bound = sum(report.tally["actor_binding", each] for each in ("pass", "fail", "indeterminate"))
     if signed > bound:
         report.unproven.append(
-            f"Who is behind {signed - bound:,} of the events: the check that the key belongs to "
+            f"Who is behind {counted(signed - bound, 'event')}: the check that the key belongs to "
             "`who` was not run, as the key names no owner or may sign for anyone."
         )
     report.unproven.append("That what the events say is true, or that all was recorded.")

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 
 from jac.graph import Finding as LinkFinding
 from jac.graph import Graph
-from jepkit.audit.report import Finding, Report, Severity
+from jepkit.audit.report import Finding, Report, Severity, counted
 
 Excuse = Callable[[LinkFinding], bool]
 """Whether a finding comes only of the log being partial, as its reader was told."""
@@ -30,8 +30,9 @@ def link_findings(
             )
             message += f" (see {other})"
         severity = "note" if excused(found) else _SEVERITIES[found.severity]
-        if severity == "indeterminate" and found.code == "ERR_REF_UNRESOLVED":
-            message += "; supply it, or allow for that with --partial"
+        if severity == "indeterminate":
+            supply = "supply it, or " * (found.code == "ERR_REF_UNRESOLVED")
+            message += f"; {supply}allow for that with --partial"
         check = _CHECKS.get(found.code, "chain_integrity")
         yield Finding(found.position, found.code, message, check, severity)
 
@@ -40,18 +41,15 @@ def check_links(graph: Graph, report: Report, excused: Excuse, strict_order: boo
     report.add(link_findings(graph, report, excused, strict_order))
     summary = graph.summary()
     report.details["links"] = summary._asdict()
-    gaps = [note for note in report.notes if note.check == "chain_integrity"]
-    if gaps:
-        report.unproven.append(f"{len(gaps):,} links that could not be followed (--partial).")
-    else:
+    if gaps := sum(note.check == "chain_integrity" for note in report.notes):
+        report.unproven.append(f"{counted(gaps, 'link')} that could not be followed (--partial).")
+    elif report.authentic:
         report.ran("chain_integrity")
-    if summary.resolved_links and not (summary.missing_links or summary.external_links):
-        report.ran("reference_integrity")
+        if summary.resolved_links and not (summary.missing_links or summary.external_links):
+            report.ran("reference_integrity")
     if summary.resolved_links:
-        report.proven.append(
-            f"{summary.resolved_links:,} links between events lead where they say."
-        )
+        followed = counted(summary.resolved_links, "link")
+        report.proven.append(f"{followed} between events could be followed, and every pin holds.")
     if summary.external_links:
-        report.unproven.append(
-            f"{summary.external_links:,} references to things other than events."
-        )
+        references = counted(summary.external_links, "reference")
+        report.unproven.append(f"{references} to things other than events.")

@@ -1,5 +1,6 @@
 """What `verify` found, what it proved, and what it could not."""
 
+from bisect import bisect_left
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -13,6 +14,10 @@ Severity = Literal["invalid", "indeterminate", "note"]
 
 _CORE_CHECKS = CHECKS[:5]
 _WORST_FIRST = ("fail", "indeterminate", "not_checked", "pass", "not_applicable")
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 class Finding(NamedTuple):
@@ -46,6 +51,8 @@ class Report:
     """Further members of the JSON form, such as `ledger` and `anchors`."""
     files: list[tuple[int, str]] = field(default_factory=list)
     """For a trace: each file, after the number of positions that come before it."""
+    itemized: set[str] = field(default_factory=set)
+    """The files that are one JSON text, where positions count items and not lines."""
     tally: Counter[tuple[str, str]] = field(default_factory=Counter)
     """How often each check had each outcome."""
 
@@ -75,6 +82,14 @@ class Report:
         return _status(self.findings)
 
     @property
+    def authentic(self) -> bool:
+        """Whether there are events, and all have good signatures.
+
+        Otherwise a check that compares them with anything can fail, but cannot pass.
+        """
+        return {outcome for check, outcome in self.tally if check == "cryptographic"} == {"pass"}
+
+    @property
     def first_bad(self) -> int | None:
         failures = (each for each in self.findings if each.severity == "invalid")
         return min((each.position for each in failures if each.position is not None), default=None)
@@ -92,14 +107,17 @@ class Report:
         }
 
     def locate(self, position: int) -> tuple[str, int] | None:
-        """A position's file and line. Positions run on through the files of one trace."""
-        earlier = [(name, position - before) for before, name in self.files if before < position]
-        return earlier[-1] if earlier else None
+        """A position's file, and line or item. Positions run on through the files of one trace."""
+        if not (count := bisect_left(self.files, position, key=lambda file: file[0])):
+            return None
+        before, name = self.files[count - 1]
+        return name, position - before
 
     def place(self, position: int) -> str:
         if not (located := self.locate(position)):
             return f"position {position}"
-        return f"line {located[1]}" + (f" of {located[0]}" if len(self.files) > 1 else "")
+        name, number = located
+        return f"{self._unit(name)} {number}" + (f" of {name}" if len(self.files) > 1 else "")
 
     def to_dict(self) -> Json:
         core = [finding for finding in self.findings if finding.check in _CORE_CHECKS]
@@ -126,8 +144,11 @@ class Report:
         if span := members.pop("span"):
             members["range"] = list(span)
         if located := self.locate(finding.position or 0):
-            members["file"], members["line"] = located
+            members["file"], members[self._unit(located[0])] = located
         return members
+
+    def _unit(self, file: str) -> str:
+        return "item" if file in self.itemized else "line"
 
 
 def _status(findings: Iterable[Finding]) -> Status:

@@ -1,20 +1,25 @@
 """Evidence that someone supplies, compared with the digests that events sign."""
 
 import re
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from hashlib import file_digest
+from hashlib import file_digest, sha256
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import hjs
 from hjs import sealed
+from hjs.records import check_record, entry_digests
 from jep.canonical import Json, canonicalize, digest, is_digest, parse
 from jep.errors import Fault, JepError
 from jep.files import MAX_FILE_BYTES, StrPath, lines, read_text
 from jep.ledger.export import EVIDENCE
-from jepkit.audit.report import Finding, Report
+from jepkit.audit.report import Finding, Report, Severity, counted
 
 _NAMED_BY_DIGEST = re.compile(r"(?:sha256[-_:])?([0-9a-f]{64})")
+_BY_DIGEST = re.compile(rb'\W*\{\s*"sha256:[0-9a-f]{64}"\s*:')
+_SALTED = re.compile(rb'\W*\{"salt":"[0-9a-f]{32}",')
 
 
 def digests_in(event: Json) -> set[str]:
@@ -38,99 +43,155 @@ def sealed_items(event: Json) -> list[Json]:
     return items
 
 
+class _Item(NamedTuple):
+    place: str
+    digests: tuple[str, ...]
+    """Any of them may be signed: that of its bytes or, for JSON, of its canonical form."""
+    labelled: bool = False
+    """It came under a digest, which it has."""
+    cites: tuple[str, ...] = ()
+    """The evidence that a behavior record lists in its turn."""
+
+
 class Supplied:
     """Takes `{digest: text}` as JSON, an export's evidence.jsonl, other files, and folders."""
 
     def __init__(self, paths: Iterable[StrPath]) -> None:
-        self._unclaimed: dict[str, tuple[Path, str | int]] = {}
-        self._aliases: dict[str, str] = {}
-        self._matched: set[str] = set()
+        self._items: list[_Item] = []
         self._wrong: dict[str, str] = {}
-        self._named: set[str] = set()
         self._withheld = 0
         self._findings: list[Finding] = []
         for path in map(Path, paths):
             try:
-                files = sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]
-                if not files:
-                    raise JepError(f"{path} is empty: it holds no evidence")
-                for file in files:
+                for file in _files_in(path) if path.is_dir() else [path]:
                     self._read(file)
             except OSError as error:
-                raise JepError(f"cannot read {path}: {error.strerror}") from None
+                raise JepError(f"cannot read {error.filename or path}: {error.strerror}") from None
+        self._signed = dict.fromkeys((each for item in self._items for each in item.digests), False)
+        self._signed |= dict.fromkeys(self._wrong, False)
 
-    def compare(self, cited: Iterable[tuple[int, str, bool]]) -> None:
+    def compare(self, cited: Iterable[tuple[int | None, str, bool]]) -> None:
         """Take positions, the digests there, and whether the evidence must be at hand."""
         for position, value, due in cited:
             if value in self._wrong:
-                self._named.add(value)
                 self._fail(position, "ERR_DIGEST_MISMATCH", self._wrong[value])
-            elif self._unclaimed.pop(item := self._aliases.get(value, value), None):
-                self._matched.add(item)
-            elif item not in self._matched:
-                self._withheld += 1
-                if due:
-                    self._fail(position, "ERR_EVIDENCE_MISSING", f"{value} is missing or altered")
+            if value in self._signed:
+                self._signed[value] = True
+                continue
+            self._withheld += 1
+            if due:
+                self._fail(position, "ERR_EVIDENCE_MISSING", f"{value} is missing or altered")
 
     def conclude(self, report: Report) -> None:
-        for value in self._wrong.keys() - self._named:
-            self._fail(None, "ERR_DIGEST_MISMATCH", self._wrong[value])
-        spare = 0
-        for path, item in self._unclaimed.values():
-            if isinstance(item, str) and item:
-                spare += 1  # it is what its label says, but belongs to other events
-            else:
-                place = f"line {item} of {path}" if item else path
-                self._fail(None, "ERR_DIGEST_MISMATCH", f"no event signs the digest of {place}")
+        for item in self._items:
+            if item.cites and self._is_signed(item):
+                self.compare((None, value, False) for value in item.cites)
+        for value, message in self._wrong.items():
+            if not self._signed[value]:
+                self._fail(None, "ERR_DIGEST_MISMATCH", message)
+        matched = len({item.digests for item in self._items if self._is_signed(item)})
+        unsigned = [item for item in self._items if not self._is_signed(item)]
+        for item in unsigned:
+            if not item.labelled:
+                cause = "it was altered, or belongs to other events"
+                message = f"no event signs the digest of {item.place}: {cause}"
+                self._fail(None, "ERR_DIGEST_MISMATCH", message)
+        spare = [item for item in unsigned if item.labelled]
+        # Whoever edits an item can label it anew, which leaves one spare and one withheld.
+        if spare and (self._withheld or not matched):
+            more = f", nor that of {len(spare) - 1:,} more" * (len(spare) > 1)
+            cause = "it may stand in for evidence that is signed and was not supplied"
+            message = f"no event signs the digest of {spare[0].place}{more}: {cause}"
+            self._fail(None, "ERR_EVIDENCE_UNACCOUNTED", message, "indeterminate")
         report.add(self._findings)
-        matched = len(self._matched)
-        report.details["evidence"] = {
-            "matched": matched,
-            "withheld": self._withheld,
-            "spare": spare,
-        }
-        if matched:
+        self._describe(report, matched, len(spare))
+
+    def _describe(self, report: Report, matched: int, spare: int) -> None:
+        withheld = self._withheld
+        report.details["evidence"] = {"matched": matched, "withheld": withheld, "spare": spare}
+        if matched and report.authentic:
             report.ran("evidence")
-            report.proven.append(f"{matched:,} items of evidence match the digests in events.")
-        if self._withheld:
-            report.unproven.append(f"The content behind {self._withheld:,} digests: not supplied.")
+            report.proven.append(
+                f"Signed digests match {counted(matched, 'supplied item')} of evidence."
+            )
+        if withheld:
+            references = counted(withheld, "reference")
+            report.unproven.append(f"The content behind {references} to evidence: not supplied.")
         if spare:
-            report.unproven.append(f"{spare:,} supplied items of evidence, which no event names.")
+            items = counted(spare, "supplied item")
+            report.unproven.append(f"{items} of evidence, which no event names.")
+
+    def _is_signed(self, item: _Item) -> bool:
+        return any(self._signed[value] for value in item.digests)
 
     def _read(self, path: Path) -> None:
         with path.open("rb") as file:
-            whole = "sha256:" + file_digest(file, "sha256").hexdigest()
-            file.seek(0)
-            if path.name == EVIDENCE:
+            if path.name == EVIDENCE or (path.suffix == ".jsonl" and _SALTED.match(file.peek())):
                 for number, line in lines(file, MAX_FILE_BYTES):
-                    self._unclaimed[digest(line)] = path, number
+                    self._items.append(_Item(f"line {number} of {path}", (digest(line),)))
                 return
-        document = None
-        if path.suffix == ".json":
-            with suppress(JepError):
-                document = parse(read_text(path))
-        if isinstance(document, dict) and document and all(map(is_digest, document)):
-            for label, value in document.items():
-                self._labelled(path, label, _digests_of(value))
-            return
-        canonical = [] if document is None else [digest(canonicalize(document))]
-        if named := _NAMED_BY_DIGEST.fullmatch(path.stem):
-            self._labelled(path, f"sha256:{named[1]}", iter([whole, *canonical]))
+            data = file.read(MAX_FILE_BYTES)
+            whole = "sha256:" + file_digest(file, lambda: sha256(data)).hexdigest()
+        named = _NAMED_BY_DIGEST.fullmatch(path.stem)
+        try:
+            document = parse(data.removeprefix(BOM_UTF8))
+        except Fault as fault:
+            if not named and _BY_DIGEST.match(data[:4096].replace(b"\0", b"")):
+                read_text(path)  # which names a wrong encoding
+                raise JepError(f"{path}: {fault}") from None
+            item = _Item(str(path), (whole,))
         else:
-            self._unclaimed[whole] = path, ""
-            self._aliases.update(dict.fromkeys(canonical, whole))  # a record, however indented
+            if (
+                not named
+                and isinstance(document, dict)
+                and document
+                and all(map(is_digest, document))
+            ):
+                for label, value in document.items():
+                    self._labelled(label, _item_of(f"{label} in {path}", value), path)
+                return
+            item = _item_of(str(path), document, whole)
+        if named:
+            self._labelled(f"sha256:{named[1]}", item, path)
+        else:
+            self._items.append(item)
 
-    def _labelled(self, path: Path, label: str, actual: Iterator[str]) -> None:
-        if label in actual:
-            self._unclaimed[label] = path, label
-        else:
+    def _labelled(self, label: str, item: _Item, path: Path) -> None:
+        if label in item.digests:
+            self._items.append(item._replace(digests=(label,), labelled=True))
+        elif label.startswith("sha256:"):
             self._wrong[label] = f"the evidence that {path} gives for {label} has another digest"
+        else:
+            message = f"{label:.80} in {path} is not SHA-256, and cannot be compared"
+            self._fail(None, "ERR_HASH_ALG_UNSUPPORTED", message, "indeterminate")
 
-    def _fail(self, position: int | None, code: str, message: str) -> None:
-        self._findings.append(Finding(position, code, message, "evidence"))
+    def _fail(
+        self, position: int | None, code: str, message: str, severity: Severity = "invalid"
+    ) -> None:
+        self._findings.append(Finding(position, code, message, "evidence", severity))
 
 
-def _digests_of(value: object) -> Iterator[str]:
-    if isinstance(value, str):
-        yield digest(value.encode())
-    yield digest(canonicalize(value))
+def _files_in(folder: Path) -> list[Path]:
+    """Without the hidden ones, such as .DS_Store and .git, which nobody put there as evidence."""
+    files = [
+        path
+        for path in sorted(folder.rglob("*"))
+        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
+    ]
+    if not files:
+        raise JepError(f"{folder} is empty: it holds no evidence")
+    return files
+
+
+def _item_of(place: str, value: object, written: str | None = None) -> _Item:
+    """A JSON value as evidence. `written` is the digest of the file that holds just that value."""
+    digests = written or hjs.output_digest(value), digest(canonicalize(value))
+    return _Item(place, digests, cites=tuple(_listed_in(value)))
+
+
+def _listed_in(record: Any) -> Iterator[str]:
+    with suppress(Fault):
+        check_record(record)
+        for entries in record["evidence"].values():
+            if isinstance(entries, list):
+                yield from (value for _, value in entry_digests("", entries) if is_digest(value))

@@ -5,23 +5,26 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 from jac.graph import Graph
-from jep.canonical import decode
+from jep.canonical import Json, decode
 from jep.errors import Fault
 from jep.files import StrPath
 from jep.keys import Keys, PublicKey
 from jep.profile import Profile
+from jep.result import Diagnostic
 from jep.validation import validate_decoded
 from jepkit.audit.batch import BATCH_BYTES, BATCH_EVENTS, EXTENSIONS, Examined, describe_signatures
 from jepkit.audit.links import check_links
 from jepkit.audit.options import Options
 from jepkit.audit.oversight import Oversight
 from jepkit.audit.pool import ordered_map
-from jepkit.audit.report import Finding, Report
+from jepkit.audit.report import Finding, Report, counted
 from jepkit.audit.supplied import Supplied, digests_in
-from jepkit.traces import check_wrapper, records, unwrap
+from jepkit.traces import TraceFile, check_wrapper, unwrap
 
 Accepted = tuple[int, str, bytes, PublicKey]
 """A valid event's position, id, canonical bytes and key."""
+
+_NAMES_SHOWN = 10
 
 
 class _Job(NamedTuple):
@@ -49,7 +52,7 @@ def verify_trace(paths: Sequence[StrPath], options: Options) -> Report:
     with Graph() as graph:
         report = examine_trace(paths, options, graph)
         check_links(graph, report, lambda found: options.rules.partial and found.severity == "gap")
-    ordered = report.details["links"]["order_links"]
+    ordered = report.details["links"]["order_links"] and report.authentic
     report.unproven += [
         "That the trace is complete: without a signed head, a cut-off end or a removed event that "
         "nothing refers to leaves no mark.",
@@ -75,7 +78,8 @@ def examine_trace(
     profile = replace(options.rules.profile, did_key=options.did_key or not options.keys)
     job = _Job(options.keys, profile, supplied is not None, keep is not None)
     oversight = Oversight(options, report)
-    for examined in ordered_map(_examine, _batches(paths, options, job, report), options):
+    files = [TraceFile(path, options.rules.canonical) for path in paths]
+    for examined in ordered_map(_examine, _batches(files, job, report), options):
         examined.merge_into(report, graph)
         oversight.see(examined.marked)
         unconfirmed |= examined.unconfirmed
@@ -89,36 +93,52 @@ def examine_trace(
     oversight.conclude()
     report.details["profile"] = profile.name
     report.details["rules"] = options.rules.to_dict()
-    report.proven.append(
-        f"Each event is JEP Core {profile.core}, unchanged since its key signed it."
+    report.proven.insert(
+        0, f"Each event is JEP Core {profile.core}, unchanged since its key signed it."
     )
+    if bound := report.tally["actor_binding", "pass"]:
+        which = "each event" if bound == report.events else counted(bound, "event")
+        report.proven.insert(1, f"The key that signed {which} belongs to the actor that it names.")
     if self_certified:
-        report.unproven.append(f"Who holds the did:key behind {self_certified:,} of the events.")
-    if unconfirmed:
-        names = ", ".join(f"{name:.40}" for name in sorted(unconfirmed)[:10])
-        report.unproven.append(f"What the unsigned wrappers say in: {names}.")
+        report.unproven.append(
+            f"Who is behind {counted(self_certified, 'event')} signed by a did:key that --keys "
+            "does not list: anyone can make such an actor."
+        )
+    _describe_wrappers(files, unconfirmed, report)
     if supplied:
         supplied.conclude(report)
     return report
 
 
-def _batches(
-    paths: Sequence[StrPath], options: Options, job: _Job, report: Report
-) -> Iterator[_Batch]:
+def _describe_wrappers(files: list[TraceFile], unconfirmed: set[str], report: Report) -> None:
+    if unconfirmed:
+        names = ", ".join(f"{name:.40}" for name in sorted(unconfirmed)[:_NAMES_SHOWN])
+        more = " and more" * (len(unconfirmed) > _NAMES_SHOWN)
+        report.unproven.append(f"What the unsigned wrappers say in: {names}{more}.")
+    if any(file.unhashed_fragments for file in files):
+        report.unproven.append("That a fragment is undamaged: it has no fragment_hash to check.")
+    elif any(file.fragments for file in files):
+        report.unproven.append("That a fragment is as it was made: anyone can recompute its hash.")
+
+
+def _batches(files: list[TraceFile], job: _Job, report: Report) -> Iterator[_Batch]:
     last = 0
-    for number, path in enumerate(paths):
-        report.files.append((before := last, str(path)))
-        batch, size = _Batch(job, 0 if job.want_events else number, last or None, []), 0
-        for line, record in records(path, options.rules.canonical):
+    for number, file in enumerate(files):
+        report.files.append((before := last, file.name))
+        batch, size = _Batch(job, 0 if job.want_events else number, None, []), 0
+        for line, record in file:
             if not line and isinstance(record, Fault):
-                report.fault(Fault(record.code, f"{path}: {record}"), "wrapper")
+                report.fault(Fault(record.code, f"{file.name}: {record}"), "wrapper")
                 continue
             batch.records.append((last := before + line, record))
             size += len(record) if isinstance(record, bytes) else 0
             if len(batch.records) >= BATCH_EVENTS or size >= BATCH_BYTES:
                 yield batch
                 batch, size = batch._replace(previous=last, records=[]), 0
-        yield batch
+        if file.unit == "item":
+            report.itemized.add(file.name)
+        if batch.records:
+            yield batch
 
 
 def _examine(batch: _Batch) -> _Examined:
@@ -133,6 +153,8 @@ def _examine(batch: _Batch) -> _Examined:
             examined.unreadable(position, fault)
         else:
             result = validate_decoded(fields, keys, profile, EXTENSIONS)
+            if result.errors:
+                result.errors = [_with_advice(error, fields, batch.job) for error in result.errors]
             examined.take(position, result, batch.file, previous)
             event, key = result.event, result.key
             if event and wrapper is not None:
@@ -147,3 +169,15 @@ def _examine(batch: _Batch) -> _Examined:
                     examined.accepted.append((position, event.identity[1], event.json, key))
         previous = position
     return examined
+
+
+def _with_advice(error: Diagnostic, fields: Json, job: _Job) -> Diagnostic:
+    if error.code == "ERR_KEY_NOT_BOUND_TO_ACTOR":
+        advice = "if it is a service that may sign for others, add --any-actor"
+    elif error.code != "ERR_KEY_UNRESOLVED":
+        return error
+    elif fields["who"].startswith("did:key:") and not job.profile.did_key:
+        advice = "give it with --keys, or accept any did:key with --did-key"
+    else:
+        advice = "give it with --keys"
+    return error._replace(message=f"{error.message}; {advice}")

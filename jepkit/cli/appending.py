@@ -6,9 +6,10 @@ from jep.keys import Keys
 from jep.ledger.rules import Rules
 from jepkit import importing
 from jepkit.audit import Options
+from jepkit.audit.report import counted
 from jepkit.cli import parameters as p
 from jepkit.cli.output import EXIT, emit, progress, say
-from jepkit.cli.reports import finding_lines
+from jepkit.cli.reports import finding_lines, indented
 
 
 def append(
@@ -38,9 +39,9 @@ def append(
         shared = {name: verdict[name] for name in ("status", "events", "first_bad", "findings")}
         emit(shared | {"added": added, "repeated": repeated, "size": size})
     elif report:
-        skipped = f", and skipped {repeated:,} that it had" if repeated else ""
-        say(f"Added {added:,} events{skipped}. The ledger has {size:,} entries.")
+        skipped = f" and skipped {counted(repeated, 'repeat')}" if repeated else ""
+        say(f"Added {counted(added, 'event')}{skipped}. The ledger has {size:,} entries.")
     else:
-        findings = (f"  {line}" for line in finding_lines(report, report.findings))
+        findings = indented(finding_lines(report, report.findings))
         say(f"{report.status.upper()}: nothing was added", *findings)
     raise Exit(EXIT[report.status])

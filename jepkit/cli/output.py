@@ -1,6 +1,7 @@
 """Everything that the command prints goes through here, so that others' text stays text."""
 
 import json
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -12,18 +13,31 @@ COULD_NOT_RUN = 2
 
 
 def say(*lines: object) -> None:
-    sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
+    with _while_someone_reads():
+        sys.stdout.write("".join(f"{printable(line)}\n" for line in lines))
 
 
 def emit(value: object) -> None:
     """JSON in ASCII, which is as safe on a terminal as in a pipe."""
-    print(json.dumps(value, indent=2))
+    with _while_someone_reads():
+        print(json.dumps(value, indent=2))
 
 
 def write(data: bytes) -> None:
     """Bytes that must arrive unchanged, such as a checkpoint."""
-    sys.stdout.flush()
-    sys.stdout.buffer.write(data)
+    with _while_someone_reads():
+        sys.stdout.flush()
+        sys.stdout.buffer.write(data)
+
+
+@contextmanager
+def _while_someone_reads() -> Iterator[None]:
+    """Left to typer, a closed pipe would be exit status 1, which here means "invalid"."""
+    try:
+        yield
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(COULD_NOT_RUN)
 
 
 def complain(message: object) -> None:

@@ -1,15 +1,21 @@
 """A verification's report as text."""
 
-from collections.abc import Iterator
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from jepkit.audit import Finding, Report
+from jepkit.audit.report import counted
+from jepkit.text import printable
 
 _NOTES_SHOWN = 20
+_WIDEST = 100
 
 
 def report_lines(report: Report) -> Iterator[str]:
-    count = f"{report.events:,} event{'s' * (report.events != 1)}"
+    count = counted(report.events, "event")
     first = f", first bad at {report.place(report.first_bad)}" if report.first_bad else ""
     yield f"{report.status.upper()}: {report.kind} of {count}{first}"
     notes = list(finding_lines(report, report.notes))
@@ -29,7 +35,21 @@ def report_lines(report: Report) -> Iterator[str]:
     }
     for title, lines in sections.items():
         if lines:
-            yield from ("", title, *(f"  {line}" for line in lines))
+            yield from ("", title, *indented(lines))
+
+
+def indented(lines: Iterable[str]) -> Iterator[str]:
+    """Wrapped on a terminal. In a pipe or a file, each stays one line that a search finds whole."""
+    if not sys.stdout.isatty():
+        return (f"  {line}" for line in lines)
+    wrapper = textwrap.TextWrapper(
+        min(shutil.get_terminal_size().columns, _WIDEST),
+        initial_indent="  ",
+        subsequent_indent="    ",
+        break_long_words=False,
+        break_on_hyphens=False,
+    )
+    return (part for line in lines for part in wrapper.wrap(printable(line)))
 
 
 def finding_lines(report: Report, findings: list[Finding]) -> Iterator[str]:

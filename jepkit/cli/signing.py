@@ -1,5 +1,3 @@
-import shutil
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -10,7 +8,7 @@ from typer import Argument, Option
 import jep
 from jep.canonical import decode
 from jep.event import new_id
-from jepkit.cli.output import complain, emit
+from jepkit.cli.output import complain, emit, write
 
 
 def keygen(
@@ -29,28 +27,36 @@ def sign(
     kid: Annotated[str | None, Option(help="The key's name, if its file has none.")] = None,
 ) -> None:
     """Sign events and print one a line, all or none. Fills in a missing jep, id or when."""
-    from jepkit.traces import records
+    from jepkit.traces import TraceFile
 
-    signer, others = jep.SigningKey.load(key, kid), set[str]()
+    signer, file, others = jep.SigningKey.load(key, kid), TraceFile(unsigned), set[str]()
     with tempfile.SpooledTemporaryFile(16 << 20) as signed:
-        for line, record in records(unsigned):
+        for number, record in file:
             try:
                 if isinstance(record, jep.Fault):
                     raise record
                 event = _sign(decode(record), signer)
             except jep.Fault as fault:
-                raise jep.Fault(
-                    fault.code, f"{unsigned}, line {line}: {fault} [{fault.code}]"
-                ) from None
+                place = f"{file.name}, {file.unit} {number}" if number else file.name
+                raise jep.Fault(fault.code, f"{place}: {fault} [{fault.code}]") from None
             signed.write(event.json + b"\n")
             if not others and signer.public.belongs_to(who := event.identity[0]) is False:
                 others.add(who)
-                complain(f"{signer.kid!r} is not a key of {who!r}, so `verify` needs --any-actor")
+        for who in others:
+            complain(f"{signer.kid!r} is not a key of {who!r}, so `verify` needs --any-actor")
         signed.seek(0)
-        shutil.copyfileobj(signed, sys.stdout.buffer)
+        while chunk := signed.read(1 << 16):
+            write(chunk)
 
 
-def _sign(event: Any, signer: jep.SigningKey) -> jep.Event:
-    if isinstance(event, dict):
-        event = {"jep": "1", "id": new_id(), "when": int(time.time()), **event}
-    return jep.sign(event, signer)
+def _sign(unsigned: Any, signer: jep.SigningKey) -> jep.Event:
+    if isinstance(unsigned, dict):
+        unsigned = {"jep": "1", "id": new_id(), "when": int(time.time()), **unsigned}
+    event = jep.sign(unsigned, signer)
+    if "ext" in unsigned:
+        from jepkit.audit.batch import EXTENSIONS
+
+        for name, body in unsigned["ext"].items():
+            if handler := EXTENSIONS.get(name):
+                handler(body, unsigned)  # `verify` would
+    return event

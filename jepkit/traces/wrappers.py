@@ -1,6 +1,6 @@
 """The unsigned wrappers that producers put around events. Only the event inside is believed."""
 
-from collections.abc import Iterator
+import json
 from typing import Any
 
 import hjs
@@ -10,6 +10,7 @@ from jep.errors import Fault
 from jep.event import Event
 
 _DIGESTS = ("input_digest", "output_digest", "error_digest")
+_BUNDLE_CHECKED = {"hjs", "type", "jep_event"}
 
 
 def unwrap(record: Any) -> tuple[Any, Json | None]:
@@ -31,33 +32,51 @@ def unwrap(record: Any) -> tuple[Any, Json | None]:
 def check_wrapper(wrapper: Json, event: Event) -> tuple[list[Fault], set[str]]:
     """Where a wrapper contradicts its event, and its members that nothing signed can confirm."""
     if "event" not in wrapper:
-        return list(hjs.validate_bundle(wrapper).errors), {"archive_receipt"}
-    stated = dict(wrapper)
+        return list(hjs.validate_bundle(wrapper).errors), wrapper.keys() - _BUNDLE_CHECKED
+    claims = list(wrapper.items())
     if isinstance(report := wrapper.get("validation"), dict) and "event_hash" in report:
-        stated["validation.event_hash"] = report["event_hash"]
-    faults, compared = {}, {"event"}
-    for name, signed in _signed_counterparts(event):
-        if name in stated:
-            compared.add(name)
-            if stated[name] != signed:
-                said = f"the unsigned wrapper gives {name} as {stated[name]!r:.100}"
-                faults[name] = Fault(
-                    "ERR_WRAPPER_MISMATCH", f"{said}, the event as {signed!r:.100}"
-                )
-    return list(faults.values()), stated.keys() - compared
+        claims.append(("validation.event_hash", report["event_hash"]))
+    counterparts, faults, unconfirmed = _signed_counterparts(event), [], set()
+    for name, stated in claims:
+        signed = counterparts.get(name, ())
+        if others := [value for value in signed if not _same(value, stated)]:
+            said = f"the unsigned wrapper gives {name} as {_shown(stated)}"
+            faults.append(
+                Fault("ERR_WRAPPER_MISMATCH", f"{said}, the event as {_shown(others[0])}")
+            )
+        elif not signed and name != "event":
+            unconfirmed.add(name)
+    return faults, unconfirmed
 
 
-def _signed_counterparts(event: Event) -> Iterator[tuple[str, Any]]:
+def _signed_counterparts(event: Event) -> dict[str, list[Any]]:
+    """For each member of a wrapper, every signed value that it must equal."""
     fields = event.fields
     what = fields["what"] if isinstance(fields["what"], dict) else {}
     ext = fields.get("ext", {})
-    yield "event_hash", event.hash
-    yield "validation.event_hash", event.hash
-    yield "agent_name", fields["who"]
-    yield "finished_at", fields["when"]
-    yield "status", what.get("status")
-    ref = fields.get("ref")
-    pinned = ref.get("hash") if isinstance(ref, dict) else ref
-    yield "parent_event_hash", ext.get(jac.CHAIN, {}).get("based_on", pinned)
-    for name in _DIGESTS:
-        yield name, ext.get(hjs.EVIDENCE_REFS, {}).get(name, what.get(name))
+    places = what, ext.get(hjs.EVIDENCE_REFS, {})
+    return {
+        "event_hash": [event.hash],
+        "validation.event_hash": [event.hash],
+        "agent_name": [fields["who"]],
+        "finished_at": [fields["when"]],
+        "status": [what["status"]] if "status" in what else [],
+        "parent_event_hash": _parent_hashes(fields.get("ref"), ext.get(jac.CHAIN)),
+        **{name: [each[name] for each in places if name in each] or [None] for name in _DIGESTS},
+    }
+
+
+def _parent_hashes(ref: Json | str | None, chain: Json | None) -> list[Any]:
+    declared = [] if chain is None else [chain.get("based_on")]
+    if ref is None:
+        return declared or [None]
+    pin = ref.get("hash") if isinstance(ref, dict) else ref
+    return declared if pin is None else [*declared, pin]
+
+
+def _same(signed: Any, stated: Any) -> bool:
+    return bool(signed == stated) and isinstance(signed, bool) == isinstance(stated, bool)
+
+
+def _shown(value: Any) -> str:
+    return f"{json.dumps(value, ensure_ascii=False):.100}"
