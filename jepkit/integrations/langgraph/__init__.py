@@ -1,0 +1,8 @@
+"""Recording LangGraph and LangChain runs, and pausing a graph for approval."""
+
+from jep.extras import needs_extra
+
+with needs_extra("langgraph"):
+    from jepkit.integrations.langgraph.handler import JepkitCallbackHandler
+
+__all__ = ["JepkitCallbackHandler"]
