@@ -11,6 +11,7 @@ import typer
 from jep.database import DamagedError
 from jep.errors import Fault, JepError
 from jepkit.cli.output import COULD_NOT_RUN, EXIT, complain
+from jepkit.cli.passwords import DiscreetGroup
 
 # Each command is the function of its name in a module, which is imported only when it is needed.
 _COMMANDS = {
@@ -59,6 +60,8 @@ def main() -> NoReturn:
             _application(sys.argv[1:2])(prog_name="jepkit")
         finally:
             sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(130)
     except Fault as fault:
         _stop(str(fault), EXIT["indeterminate" if fault.indeterminate else "invalid"])
     except DamagedError as error:
@@ -67,6 +70,8 @@ def main() -> NoReturn:
         _stop(str(error), COULD_NOT_RUN)
     except OSError as error:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())  # it may be what failed
+        if isinstance(error, BrokenPipeError):
+            sys.exit(COULD_NOT_RUN)
         _stop(
             ": ".join(filter(None, [error.filename, error.strerror])) or str(error), COULD_NOT_RUN
         )
@@ -75,6 +80,7 @@ def main() -> NoReturn:
 
 def _application(asked: list[str]) -> typer.Typer:
     application = typer.Typer(
+        cls=DiscreetGroup,
         add_completion=False,
         no_args_is_help=True,
         pretty_exceptions_enable=False,
