@@ -192,7 +192,8 @@ def answer(found: Answer, lines: Callable[[Answer], Iterable[str]], as_json: boo
 def split_event(arguments: list[str]) -> tuple[list[str], str | None]:
     """The last of several arguments is an event, unless it is a file and no number."""
     *targets, last = arguments
-    is_target = last == "-" or is_url(last) or (not last.isdigit() and os.path.exists(last))  # noqa: PTH110
+    is_file = os.access(last, os.F_OK) and not last.isdigit()
+    is_target = is_file or last == "-" or is_url(last)
     return (targets, last) if targets and not is_target else (arguments, None)
 
 

@@ -18,13 +18,14 @@ def stats_lines(stats: Stats) -> Iterator[str]:
     outcomes = ", ".join(f"{n:,} {name}" for name, n in list(calls.items())[1:] if n)
     yield counted(calls["calls"], "call") + (f": {outcomes}" if outcomes else "")
     parts = [
-        counted(stats["events"], "event"),
         counted(stats["reads"], "document") + " read",
         counted(stats["handoffs"], "handoff"),
     ]
-    yield ", ".join(parts) + f", {stats['own_events']:,} by the ledger itself" * bool(
-        stats["own_events"]
-    )
+    if stats["own_events"]:
+        parts.append(f"{stats['own_events']:,} in the ledger's own name")
+    yield f"{counted(stats['events'], 'event')}, with {', '.join(parts)}"
+    if stats["dropped"]:
+        yield f"{counted(stats['dropped'], 'span')} went unrecorded, as jepkit.gap events say."
     yield from _groups("Actor", stats["by_actor"])
     yield from _groups("Action", stats["by_action"])
     yield from _groups("Side effect", stats["by_side_effect"])

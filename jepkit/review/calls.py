@@ -1,5 +1,6 @@
 """Calls as three producers record them: our recorder, Agent Blackbox and jep-agent-sdk."""
 
+from jep.ledger import index
 from jepkit.review.item import Item, members, text
 from jepkit.review.source import Source
 
@@ -42,8 +43,8 @@ def end_of(source: Source, start: Item) -> Item | None:
     if status_of(start) != "started" or start.bad:
         return None
     # A call's end comes after all that it encloses, so from behind it is met first.
-    ends = (child for child in source.children(start, reverse=True) if _is_end(child))
-    return next((end for end in ends if _may_end(start, end) and not end.bad), None)
+    own = source.children(start, index.actor(start.identity[0] or ""), reverse=True)
+    return next((end for end in own if _is_end(end) and _may_end(start, end) and not end.bad), None)
 
 
 def _may_end(start: Item, end: Item) -> bool:

@@ -4,6 +4,7 @@ from functools import cached_property
 from typing import Any
 
 import jac
+from jac.chain import EVENT
 from jac.edges import Link
 from jep.canonical import Json, canonicalize, decode, digest
 from jep.errors import Fault
@@ -72,6 +73,11 @@ class Item:
             return [link for link in jac.links(self.fields) if not link.order_only]
         except (AttributeError, TypeError, LookupError):
             return []  # the shape is wrong, which `faults` says
+
+    def answers(self, link: Link) -> bool:
+        """Whether this is the event that a link names and pins."""
+        named = link.identity in (None, self.identity) and link.digest in (None, self.hash)
+        return named and link.kind == EVENT
 
 
 def members(value: Any) -> Json:

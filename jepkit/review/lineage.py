@@ -71,12 +71,9 @@ def relied_on(source: Source, digest: str) -> Reliance:
         if (item := source.at(position)).bad:
             return []
         names = item.hash.encode(), (item.identity[1] or "").encode()
-        rows = table.execute("SELECT child, name = ?1 FROM links WHERE name IN (?1, ?2)", names)
-        return [
-            child
-            for child, pinned in rows
-            if pinned or any(source.answers(item, link) for link in source.at(child).links)
-        ]
+        rows = table.execute("SELECT child FROM links WHERE name IN (?, ?)", names)
+        named = (source.at(child) for (child,) in rows)
+        return [each.position for each in named if any(map(item.answers, each.links))]
 
     with closing(Scratch("the links")) as table:
         table.execute("CREATE TABLE links (name, child)")

@@ -53,11 +53,11 @@ class Filter:
         if self.since is not None or self.until is not None:
             since, until = (None if at is None else int(at) for at in (self.since, self.until))
             terms.append(index.period(since, until))
-        status, state = self._stated_status, source.state
-        if not state:  # nothing vouches for the content of a trace until it is verified
+        status = self._stated_status
+        if not source.state:  # nothing vouches for the content of a trace until it is verified
             return source.find(first=first, last=last, reverse=reverse)
         # jep-agent-sdk states starts and successes in members that are not indexed.
-        if status is None or (state.registry.imports and status in ("started", "success")):
+        if status is None or status in ("started", "success"):
             return source.find(*terms, first=first, last=last, reverse=reverse)
         searches = [
             source.find(

@@ -88,28 +88,27 @@ class Source:
             term = index.event_hash(link.digest.removeprefix("sha256:")).low
             for item in (self._item(*row) for row in self.view.find_any([term])):
                 if item.hash == link.digest or item.suspect:
-                    if self.answers(item, link) and not item.bad:
+                    if item.answers(link) and not item.bad:
                         return Parent(link, item, True)
                     found.append(item)
         if link.identity:
-            for item in self.find(index.event_id(link.identity[1])):
-                if item.identity == link.identity:
-                    if self.answers(item, link) and not item.bad:
-                        return Parent(link, item, True)
-                    found.append(item)
+            for item in self.namesakes(*link.identity):
+                if item.answers(link) and not item.bad:
+                    return Parent(link, item, True)
+                found.append(item)
         return Parent(link, found[0] if found else None, False)
 
-    def children(self, item: Item, reverse: bool = False) -> Iterator[Item]:
+    def namesakes(self, who: str, id: str) -> Iterator[Item]:
+        """The events that claim one identity, earliest first."""
+        found = self.find(index.event_id(id), index.actor(who))
+        return (item for item in found if item.identity == (who, id))
+
+    def children(self, item: Item, *terms: bytes, reverse: bool = False) -> Iterator[Item]:
         """The events whose `ref` names this one, bad ones too. Further parents are not indexed."""
         for name in filter(None, (item.identity[1], item.hash)):
-            for child in self.find(index.refers_to(name), reverse=reverse):
-                if child.links and child.links[0].is_ref and self.answers(item, child.links[0]):
+            for child in self.find(index.refers_to(name), *terms, reverse=reverse):
+                if child.links and child.links[0].is_ref and item.answers(child.links[0]):
                     yield child
-
-    @staticmethod
-    def answers(item: Item, link: Link) -> bool:
-        named = link.identity in (None, item.identity) and link.digest in (None, item.hash)
-        return named and link.kind == EVENT
 
     def _scan(self, first: int, last: int, reverse: bool) -> Iterator[tuple[int, bytes]]:
         """In a ledger, one empty entry stands for each run of missing ones."""

@@ -116,6 +116,11 @@ def document_of(item: Item) -> str | None:
     return document if is_digest(document) else None
 
 
+def dropped_by(item: Item) -> int:
+    is_gap = item.what.get("type") == "jepkit.gap"
+    return int(_amount(item.what.get("dropped")) or 0) if is_gap else 0
+
+
 def usage_of(item: Item) -> Usage | None:
     if (what := item.what).get("type") != "jepkit.model":
         return None
@@ -134,8 +139,10 @@ def _detail(item: Item) -> str | None:
     what = item.what
     if delegatee := text(what.get("delegatee")):
         return f"to {delegatee}" + (f": {scope}" if (scope := text(what.get("scope"))) else "")
+    if dropped := dropped_by(item):
+        return f"{dropped:,} not recorded"
     if calls.status_of(item):
-        return None
+        return "interrupted" if what.get("interrupted") is True else None
     stated = (what.get(name) for name in ("claim", "result", "termination_scope"))
     return next(filter(None, map(text, stated)), text(item.fields.get("what")))
 

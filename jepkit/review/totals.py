@@ -5,11 +5,13 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypedDict
 
-from jep.ledger import Checkpoint, index
+from jep.errors import Fault
+from jep.event import without_signature
+from jep.ledger import Checkpoint
 from jepkit.review import calls
 from jepkit.review.item import Item, text
 from jepkit.review.source import Source
-from jepkit.review.summary import Usage, action_of, usage_of, when_of
+from jepkit.review.summary import Usage, action_of, dropped_by, usage_of, when_of
 from jepkit.review.verdict import Checked, Verdicts
 
 _HOUR = 3600
@@ -54,6 +56,8 @@ class Stats(Checked):
     own_events: int
     reads: int
     handoffs: int
+    dropped: int
+    """What integrations say that they could not record."""
     calls: Outcomes
     by_actor: list[Group]
     by_action: list[Group]
@@ -123,10 +127,21 @@ class Totals:
         first, self._head = self._head.size + 1 if self._head else 1, None  # until it is done
         for item in source.find(first=first):
             self._verdicts.count(item)
-            if not item.bad and not _is_repeated(source, item):
+            if not item.bad and not self._is_repeated(source, item):
                 self._add(source, item)
         self._head, self._doubts = state.head if state else None, doubts
         return self._stats(source)
+
+    def _is_repeated(self, source: Source, item: Item) -> bool:
+        """A trace may hold an event twice, and it still happened once."""
+        if source.kind != "trace":
+            return False
+        namesakes = source.namesakes(*map(str, item.identity))
+        first = next((each for each in namesakes if not each.bad), item)
+        if without_signature(first.fields) != without_signature(item.fields):
+            cause = f"it has the identity of the event at {first.position}, and other content"
+            self._verdicts.fault(Fault("ERR_EVENT_ID_CONFLICT", cause), item.position)
+        return first.position != item.position
 
     def _add(self, source: Source, item: Item) -> None:
         status = calls.status_of(item)
@@ -135,6 +150,8 @@ class Totals:
             self._counts["own"] += 1
         elif item.what.get("type") == "jepkit.read":
             self._counts["reads"] += 1
+        elif dropped := dropped_by(item):
+            self._counts["dropped"] += dropped
         elif item.fields["verb"] == "D":
             self._counts["handoffs"] += 1
         elif status == "started":
@@ -183,6 +200,7 @@ class Totals:
             "own_events": counts["own"],
             "reads": counts["reads"],
             "handoffs": counts["handoffs"],
+            "dropped": counts["dropped"],
             "calls": _outcomes(self._outcomes["all"][None]),
             "by_actor": self._groups("actor"),
             "by_action": self._groups("action"),
@@ -223,11 +241,3 @@ def _outcomes(counts: Counter[str]) -> Outcomes:
         "cancelled": counts["cancelled"],
         "unfinished": counts["unfinished"],
     }
-
-
-def _is_repeated(source: Source, item: Item) -> bool:
-    """A trace may hold an event twice, and it still happened once."""
-    if source.kind != "trace":
-        return False
-    earlier = source.find(index.event_id(item.identity[1] or ""), last=item.position - 1)
-    return any(other.identity == item.identity and not other.bad for other in earlier)
