@@ -6,14 +6,37 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hjs.redaction import Redaction
     from jep.errors import JepError
+    from jepkit.controls.approval.errors import (
+        AlreadyRun,
+        ApprovalRefused,
+        ApprovalRequired,
+        ArgumentsUnfit,
+    )
+    from jepkit.controls.rate_limit import RateLimited
     from jepkit.recorder import Decision, Recorder, Span
 
-__all__ = ["Decision", "JepError", "Recorder", "Redaction", "Span"]
+__all__ = [
+    "AlreadyRun",
+    "ApprovalRefused",
+    "ApprovalRequired",
+    "ArgumentsUnfit",
+    "Decision",
+    "JepError",
+    "RateLimited",
+    "Recorder",
+    "Redaction",
+    "Span",
+]
 
 # Loaded on first use, so that the command line starts fast.
 _HOMES = {
+    "AlreadyRun": "jepkit.controls.approval.errors",
+    "ApprovalRefused": "jepkit.controls.approval.errors",
+    "ApprovalRequired": "jepkit.controls.approval.errors",
+    "ArgumentsUnfit": "jepkit.controls.approval.errors",
     "Decision": "jepkit.recorder",
     "JepError": "jep.errors",
+    "RateLimited": "jepkit.controls.rate_limit",
     "Recorder": "jepkit.recorder",
     "Redaction": "hjs.redaction",
     "Span": "jepkit.recorder",

@@ -26,7 +26,7 @@ class Binder:
             for p in parameters
             if p.default is None or type(p.default) in (str, int, float, bool)
         }
-        self._receiver = self.names[0] if self.names and self.names[0] in _RECEIVERS else None
+        self.receiver = self.names[0] if self.names and self.names[0] in _RECEIVERS else None
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         """The arguments by name, without a method's `self` or `cls`."""
@@ -37,6 +37,6 @@ class Binder:
             arguments["**" + name if name in arguments else name] = value
         for name, value in self._defaults.items():
             arguments.setdefault(name, value)
-        if self._receiver:
-            arguments.pop(self._receiver, None)
+        if self.receiver:
+            arguments.pop(self.receiver, None)
         return arguments

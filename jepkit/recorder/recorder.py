@@ -3,16 +3,19 @@
 import functools
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar, Unpack
 
 from hjs.redaction import Redaction
 from jep.files import StrPath
+from jep.keys import Keys
 from jep.ledger import Ledger
+from jepkit.controls.approval.approvers import Approvers
 from jepkit.duration import Duration
 from jepkit.recorder import carry, lifetime, scope
+from jepkit.recorder.arguments import Binder
 from jepkit.recorder.decision import Decision
 from jepkit.recorder.journal import Batch
 from jepkit.recorder.labels import Kind, Labels, SideEffect, checked
@@ -24,6 +27,8 @@ from jepkit.recorder.span import NOTHING, Span, links_to
 from jepkit.recorder.trace import Hook, SubjectFrom, Trace
 
 if TYPE_CHECKING:
+    from jepkit.controls.approval.presented import Presented
+    from jepkit.controls.scope import Declared, Topics
     from jepkit.recorder.anchors import Anchorer
     from jepkit.recorder.scope import Source
     from jepkit.recorder.span import Further
@@ -37,6 +42,7 @@ class Recorder(LowerLevel):
 
     `location` is a path or a postgresql:// URL. `sync=False` gives up only safety against power
     loss. `anchor_every` has the head timestamped by `tsa` in the background and at close.
+    `approvers` is a file with the public keys of those who may approve gated calls.
     Safe for threads, tasks and forks. It closes by itself when the process ends.
     """
 
@@ -45,6 +51,7 @@ class Recorder(LowerLevel):
         location: StrPath,
         *,
         sync: bool = True,
+        approvers: StrPath | Keys | None = None,
         redact: Redaction | None = None,
         anchor_every: Duration | None = None,
         tsa: str | Sequence[str] = (),
@@ -54,6 +61,7 @@ class Recorder(LowerLevel):
         defaults, rules = checked(labels), redact or Redaction()
         if not isinstance(rules, Redaction):
             raise TypeError("redact takes a jepkit.Redaction")
+        self._approvers = None if approvers is None else Approvers(approvers)
         self._anchorer: Anchorer | None = None
         if anchor_every is not None:
             from jepkit.recorder import anchors
@@ -68,7 +76,10 @@ class Recorder(LowerLevel):
             self.ledger.close()
             raise
         where = location if "://" in str(location) else Path(location).absolute()
-        self._reopen = functools.partial(type(self), where, sync=sync, redact=rules, **labels)
+        listed = self._approvers.source if self._approvers else None
+        self._reopen = functools.partial(
+            type(self), where, sync=sync, approvers=listed, redact=rules, **labels
+        )
         self.handle = uuid.uuid4().hex
         lifetime.OPEN[self.handle] = self
         if self._anchorer:
@@ -84,6 +95,9 @@ class Recorder(LowerLevel):
         input: object = NOTHING,
         after: "Iterable[Further]" = (),
         subject_from: SubjectFrom | None = None,
+        requires_approval: bool | int = False,
+        approval_expires_in: Duration = "24h",
+        rate_limit: str | None = None,
         before: Sequence[Hook] = (),
         **labels: Unpack[Labels],
     ) -> Trace[Span]:
@@ -91,10 +105,42 @@ class Recorder(LowerLevel):
 
         `action` defaults to the function's name, and `input` is a block's. `after` names further
         parents. `subject_from` is a parameter's name, or a function of the arguments by name.
+        `requires_approval` is True or a number of people, and `rate_limit` is like "10/hour".
         Each of `before` gets the span ahead of its start, and stops the call by raising.
         """
         call = self._call("jepkit.call", agent, action, kind, side_effect, after, labels)
-        return Trace(self, Span, call, input, subject_from, before)
+        binder = Binder
+        if rate_limit is not None:
+            from jepkit.controls.rate_limit import RateLimit
+
+            before = (*before, RateLimit.parse(rate_limit))
+        if requires_approval:
+            from jepkit.controls.approval.arguments import ExactBinder
+            from jepkit.controls.approval.gate import Gate
+
+            gate = Gate(self.ledger, self._approvers, requires_approval, approval_expires_in)
+            before, binder = (*before, gate), ExactBinder
+        return Trace(self, Span, call, input, subject_from, before, binder)
+
+    def approval(
+        self, *tokens: str | bytes, key: str | None = None
+    ) -> "AbstractContextManager[Presented]":
+        """A block in which `tokens` may admit one gated call. Its value has the approver's `edits`.
+
+        Under an idempotency `key`, a repeated call raises with the same request and, once it has
+        run, raises `AlreadyRun`.
+        """
+        from jepkit.controls.approval.presented import presenting
+
+        return presenting(self.scribe.origin, tokens, key)
+
+    def declare_scope(
+        self, *, recorded: "Topics" = (), on_request: "Topics" = (), not_recorded: "Topics" = ()
+    ) -> "Declared":
+        """State, in clear and in the ledger's name, what it covers. A repeat writes nothing."""
+        from jepkit.controls.scope import declare
+
+        return declare(self.scribe, recorded, on_request, not_recorded)
 
     def decision(
         self,

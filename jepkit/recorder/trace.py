@@ -4,7 +4,7 @@ import functools
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast
 
-from jepkit.recorder import scope
+from jepkit.recorder import rehearsal, scope
 from jepkit.recorder.arguments import Binder
 from jepkit.recorder.journal import log
 from jepkit.recorder.span import NOTHING, Call, Span
@@ -30,6 +30,7 @@ class Trace(Generic[S]):
         input: object = NOTHING,
         subject_from: SubjectFrom | None = None,
         before: Sequence[Hook] = (),
+        binder: type[Binder] = Binder,
     ) -> None:
         self._recorder = recorder
         self._kind = kind
@@ -37,6 +38,7 @@ class Trace(Generic[S]):
         self._input = input
         self._subject_from = subject_from
         self._before = before
+        self._binder = binder
         self._entered: tuple[S, scope.Scope] | None = None
 
     def __call__(self, function: Callable[P, R]) -> Callable[P, R]:
@@ -44,13 +46,16 @@ class Trace(Generic[S]):
             return cast("Callable[P, R]", type(function)(self(function.__func__)))
         if isinstance(function, type) or not callable(function):
             raise TypeError("trace decorates a function or a method")
-        binder = Binder(function)
+        binder = self._binder(function)
         name = self._subject_from
         if isinstance(name, str) and name not in binder.names and not binder.takes_any_name:
             raise ValueError("subject_from names no parameter of the function")
         call = self._named(getattr(function, "__name__", type(function).__name__))
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
+            if results := rehearsal.stand_in:
+                arguments = binder.bind(args, kwargs)
+                raise rehearsal.Recorded(results.result(call.who, call.what["action"], arguments))
             return self.begin(scope.current(), binder.bind(args, kwargs), call)
 
         return functools.wraps(function)(wrap(function, begin))

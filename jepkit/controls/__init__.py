@@ -1,0 +1,1 @@
+"""Controls: each a thin layer of ordinary signed events on the recorder."""
