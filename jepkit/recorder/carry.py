@@ -13,7 +13,7 @@ from jepkit.recorder.scope import Scope
 from jepkit.recorder.scribe import Scribe
 from jepkit.recorder.span import Call, Span
 
-_PREFIX = "jepkit1."
+PREFIX = "jepkit1."
 _LONGEST = 1 << 16
 
 
@@ -27,15 +27,15 @@ def pack(scribe: Scribe, scope: Scope) -> str:
     if "subject" in labels:
         labels["subject"] = scribe.subject(labels["subject"])
     body = {"origin": scribe.origin, "parents": parents, "labels": labels}
-    return _PREFIX + base64url.encode(jep.canonicalize(body)).decode()
+    return PREFIX + base64url.encode(jep.canonicalize(body)).decode()
 
 
 def unpack(scribe: Scribe, token: str) -> tuple[tuple[tuple[Pinned, str], ...], dict[str, Any]]:
     """The links and labels in a token. Raises ValueError if it is none."""
     try:
-        if not token.startswith(_PREFIX) or len(token) > _LONGEST:
+        if not token.startswith(PREFIX) or len(token) > _LONGEST:
             raise ValueError
-        body = jep.parse(base64url.decode(token.removeprefix(_PREFIX)))
+        body = jep.parse(base64url.decode(token.removeprefix(PREFIX)))
         links = []
         for who, id, digest, relation in body["parents"]:
             check_reference(jep.reference(who, id, str(digest)))

@@ -4,13 +4,17 @@ import time
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
+from typing import Literal, get_args
 
 import jep
 from jep.canonical import Json
+from jepkit.recorder.labels import one_of
 from jepkit.recorder.record import Record
 from jepkit.recorder.scope import Scope
 from jepkit.recorder.scribe import Scribe
 from jepkit.recorder.span import NOTHING, Call, Span
+
+Role = Literal["source", "execution", "authority", "outcome"]  # what a document is evidence of
 
 
 class Decision(Span):
@@ -25,24 +29,33 @@ class Decision(Span):
         document: bytes | str,
         source: object = None,
         fetched_at: datetime | float | None = None,
+        *,
+        version: str | int | None = None,
+        effective_at: datetime | float | None = None,
+        role: Role = "source",
     ) -> Record:
         """Cite a document by the plain SHA-256 of its bytes; text is taken as UTF-8.
 
-        Its source and its redacted content are evidence. `fetched_at` defaults to now.
+        Its source and its redacted content are evidence. `fetched_at`, when it was observed,
+        defaults to now. `effective_at` is when what it says took effect.
         """
         data = document.encode(errors="surrogatepass") if isinstance(document, str) else document
         digest = jep.digest(data)
-        if isinstance(fetched_at, datetime):
-            fetched_at = fetched_at.timestamp()
-        fetched = int(time.time() if fetched_at is None else fetched_at)
+        facts: Json = {"fetched_at": _seconds(time.time() if fetched_at is None else fetched_at)}
+        if version is not None:
+            facts["version"] = str(version)
+        if effective_at is not None:
+            facts["effective_at"] = _seconds(effective_at)
+        if one_of("role", role, get_args(Role)) != "source":
+            facts["role"] = role
         content: bytes | str = bytes(data)
         with suppress(UnicodeDecodeError):
             content = str(data, "utf-8")
-        step = self._step("jepkit.read", "read", "read_only")
-        step.describe({"fetched_at": fetched})
+        step = self.step("jepkit.read", "read")
         if source is not None:
             step.attach({"source": source})
         step.attach({"content": content})
+        step.describe(facts)
         self.opened()
         with self.scribe.journal.ordering:
             step.depends_on(*self.reads())  # another thread may have read meanwhile
@@ -67,7 +80,7 @@ class Decision(Span):
 
         Only a salted digest of `prompt` is kept, unless `store_prompt` is true.
         """
-        step = self._step("jepkit.model", "ask", "external_call")
+        step = self.step("jepkit.model", "ask", "external_call")
         if prompt is not NOTHING:
             labels = self.labels if store_prompt else {"capture": "digest"}
             step.keep("input", step.capture(prompt), labels)
@@ -82,15 +95,20 @@ class Decision(Span):
         }
         step.describe({name: value for name, value in reported.items() if value is not None})
         step.describe(what or {})
-        record = step.emit({})
-        self.scribe.journal.settle(self.batches)
-        return record
+        return self.add(step)
 
     def did(self, outcome: object) -> None:
         """Set what was decided. It is the evidence named `output` on the decision's end."""
         self.output(outcome)
 
-    def _step(self, type: str, action: str, side_effect: str) -> Span:
+    # For controls: make a step, give it evidence and members, then add it.
+
+    def add(self, step: Span, redacted: Json | None = None) -> Record:
+        record = step.emit(redacted or {})
+        self.scribe.journal.settle(self.batches)
+        return record
+
+    def step(self, type: str, action: str, side_effect: str = "read_only") -> Span:
         what = {
             "type": type,
             "action": action,
@@ -99,3 +117,7 @@ class Decision(Span):
             "status": "success",
         }
         return Span(self.scribe, Call(self.who, what, {}), Scope(self, (), self.labels, ()))
+
+
+def _seconds(time: datetime | float) -> int:
+    return int(time.timestamp() if isinstance(time, datetime) else time)

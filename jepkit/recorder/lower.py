@@ -69,7 +69,7 @@ class LowerLevel:
         A `required` event is committed at once, or else this raises. Any other is treated like
         the end of a read-only call.
         """
-        call = Call(self._actor(agent), {}, checked(labels), links_to(after))
+        call = Call(self.actor(agent), {}, checked(labels), links_to(after))
         span = Span(self.scribe, call, self._scope(parent), at)
         span.attach(evidence or {})
         span.describe(what)
@@ -84,7 +84,7 @@ class LowerLevel:
 
     def stamp(self, agent: str, what: Json) -> None:
         """Put these members in the `what` of each later event of `agent`, such as `config`."""
-        who = self._actor(agent)
+        who = self.actor(agent)
         stamps = self.scribe.stamps
         stamps[who] = stamps.get(who, {}) | self.scribe.members(what, frozenset())
 
@@ -105,9 +105,10 @@ class LowerLevel:
         }
         if action is not None:
             what["action"] = self.scribe.label(action)
-        return Call(self._actor(agent), what, checked(labels), links_to(after))
+        return Call(self.actor(agent), what, checked(labels), links_to(after))
 
-    def _actor(self, agent: str) -> str:
+    def actor(self, agent: str) -> str:
+        """The `who` of an agent's events."""
         if not isinstance(agent, str):
             raise TypeError('agent must be a name, as in @recorder.trace(agent="planner")')
         if agent in ("", self.scribe.origin):

@@ -1,5 +1,6 @@
 """Making events: the one place where labels are redacted and evidence is sealed."""
 
+import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
@@ -18,6 +19,8 @@ from jepkit.recorder.record import Record
 
 MAX_LABEL = 256  # characters
 MAX_WHAT = 32 << 10  # characters of further `what` members
+
+_HASH = re.compile(r"(hmac-)?sha256:[0-9a-f]{64}")
 
 Sealed = tuple[Json, bytes]  # an item of the evidence extension, and its ciphertext
 
@@ -38,6 +41,9 @@ class Scribe:
         # A short secret would turn up by chance in digests, and its place would give it away.
         capture = Capture(self.rules, (secret for secret in secrets if len(secret) >= 8))
         members: Json = capture.take(dict(what), room=MAX_WHAT).value
+        for name in ("config", "topic"):  # a user's pattern may match inside a hash by chance
+            if name in members and _HASH.fullmatch(str(what[name])):
+                members[name] = what[name]
         if not all(name.isascii() for name in members):  # RFC 8785 sorts others by UTF-16 unit
             raise ValueError("the names of an event's members must be ASCII")
         return {name: prepare(value) for name, value in members.items()}

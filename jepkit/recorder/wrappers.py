@@ -6,6 +6,7 @@ from collections.abc import AsyncGenerator, Callable, Generator
 from typing import Any
 
 from hjs.capture import MAX_SIZE, Captured
+from jepkit.recorder.rehearsal import Recorded
 from jepkit.recorder.scope import Scope, Suspended
 from jepkit.recorder.span import NOTHING, Span
 
@@ -30,7 +31,10 @@ def wrap(function: Function, begin: Begin) -> Function:
 
 def _function(function: Function, begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
-        span = begin(args, kwargs)
+        try:
+            span = begin(args, kwargs)
+        except Recorded as recorded:
+            return recorded.result
         try:
             with inside(span):
                 result = function(*args, **kwargs)
@@ -47,7 +51,11 @@ def _function(function: Function, begin: Begin) -> Function:
 
 def _coroutine(function: Function, begin: Begin) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> Any:
-        return await _awaited(begin(args, kwargs), lambda: function(*args, **kwargs))
+        try:
+            span = begin(args, kwargs)
+        except Recorded as recorded:
+            return recorded.result
+        return await _awaited(span, lambda: function(*args, **kwargs))
 
     return traced
 
