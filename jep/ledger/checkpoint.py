@@ -1,6 +1,7 @@
 """A ledger's signed head: a C2SP tlog-checkpoint in a C2SP signed-note."""
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import sha256
@@ -15,10 +16,12 @@ from jep.ledger.merkle import HASH_SIZE
 from jep.signer import SigningKey
 
 ED25519 = b"\x01"
+NUMBER = "0|[1-9][0-9]{0,18}"
 
 _MAX_BYTES = 1 << 16
-_TEXT = re.compile(r"([^\0-\x1f]+)\n(0|[1-9][0-9]{0,18})\n(\S+)\n(?:[^\0-\x1f]+\n)*")
-_SIGNATURE = re.compile(r"— ([^\s+\0-\x1f]+) (\S+)")
+_NAME = r"[^\s+\0-\x1f\ud800-\udfff]+"
+_TEXT = re.compile(rf"([^\0-\x1f]+)\n({NUMBER})\n(\S+)\n(?:[^\0-\x1f]+\n)*")
+_SIGNATURE = re.compile(rf"— ({_NAME}) (\S+)")
 
 
 @dataclass(frozen=True, slots=True)
@@ -97,6 +100,24 @@ def key_id(name: str, kind: bytes, raw: bytes) -> bytes:
 def vkey(name: str, raw: bytes, kind: bytes = ED25519) -> str:
     """A public key as other transparency-log tools take it."""
     return f"{name}+{key_id(name, kind, raw).hex()}+{pybase64.b64encode_as_string(kind + raw)}"
+
+
+def parse_vkey(text: str, kind: bytes = ED25519) -> PublicKey:
+    """The key that a vkey spells, with its name as the `kid`."""
+    with suppress(ValueError):
+        name, _, encoded = (text := text.strip()).split("+", 2)  # base64 may hold a + too
+        raw = decode_base64(encoded)[1:]
+        if is_name(name) and len(raw) == 32 and vkey(name, raw, kind) == text:
+            return PublicKey(name, raw)
+    owner = "a ledger, as `jepkit keys --vkey`" if kind == ED25519 else "a witness, as it"
+    # The text is not shown: a private key looks much the same.
+    raise JepError(
+        f"expected the verifier key of {owner} prints it: NAME+ID+KEY, of type {kind[0]}"
+    )
+
+
+def is_name(text: str) -> bool:
+    return re.fullmatch(_NAME, text) is not None
 
 
 def decode_base64(text: str) -> bytes:

@@ -56,8 +56,11 @@ class _Item(NamedTuple):
 class Supplied:
     """Takes `{digest: text}` as JSON, an export's evidence.jsonl, other files, and folders."""
 
-    def __init__(self, paths: Iterable[StrPath]) -> None:
-        self._items: list[_Item] = []
+    def __init__(self, paths: Iterable[StrPath], enclosed: Iterable[bytes] = ()) -> None:
+        self._items = [
+            _Item(f"item {number} of the enclosed evidence", (digest(line),))
+            for number, line in enumerate(enclosed, 1)
+        ]
         self._wrong: dict[str, str] = {}
         self._withheld = 0
         self._findings: list[Finding] = []

@@ -1,8 +1,9 @@
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument
+from typer import Argument, Option
 
+from jep.ledger import Checkpoint
 from jepkit import exporting
 from jepkit.cli import parameters as p
 from jepkit.cli.output import emit, say
@@ -11,15 +12,32 @@ from jepkit.cli.output import emit, say
 def export(
     ledger: p.LedgerLocation,
     folder: Annotated[Path, Argument(help="A new or empty folder.")],
+    engagement: Annotated[
+        str | None, Option(metavar="NAME", help="Only this engagement's events, with proofs.")
+    ] = None,
+    ancestors: Annotated[
+        str | None, Option(metavar="EVENT", help="Only this event and its ancestors, with proofs.")
+    ] = None,
+    start: Annotated[
+        Path | None,
+        Option("--from", metavar="CHECKPOINT", help="Prove that a selection extends this head."),
+    ] = None,
     with_evidence: p.WithEvidence = False,
     classification: p.UpTo = None,
     as_json: p.AsJson = False,
 ) -> None:
     """Write a ledger as plain files for an auditor. Without --with-evidence, no content leaves."""
     limit = p.evidence_limit(with_evidence, classification)
-    events, items = exporting.export(ledger, folder, evidence=limit)
+    selective = (engagement, ancestors, start) != (None, None, None)
+    if selective:
+        old = Checkpoint.load(start) if start else None
+        events, items = exporting.export_selection(
+            ledger, folder, engagement=engagement, ancestors=ancestors, evidence=limit, start=old
+        )
+    else:
+        events, items = exporting.export(ledger, folder, evidence=limit)
     if as_json:
-        emit({"folder": str(folder), "events": events, "evidence": items})
+        emit({"folder": str(folder), "events": events, "evidence": items, "selection": selective})
     else:
         held = f"{items:,} items of evidence in clear" if limit else "no evidence"
-        say(f"Wrote {events:,} events and {held} to {folder}.")
+        say(f"Wrote {'a selection of ' * selective}{events:,} events and {held} to {folder}.")

@@ -18,9 +18,13 @@ if TYPE_CHECKING:
 
 def verify(
     targets: Annotated[
-        list[str], Argument(help="Trace files (- is standard input), an export or a ledger.")
+        list[str],
+        Argument(help="Trace files (- is standard input), an export, a ledger or a proof."),
     ],
     keys: p.KeyFiles = None,
+    event: Annotated[
+        Path | None, Option(metavar="FILE", help="The event that a bare proof or receipt is for.")
+    ] = None,
     expect: Annotated[
         list[Path] | None,
         Option(metavar="CHECKPOINT", help="A head that you kept. The ledger must extend it."),
@@ -55,7 +59,7 @@ def verify(
     ] = None,
     as_json: p.AsJson = False,
 ) -> None:
-    """Check traces, an export or a ledger, and say what is and is not proven."""
+    """Check traces, an export, a ledger or a proof, and say what is and is not proven."""
     with progress("Verifying") as advance, _executor(dask) as executor:
         options = audit.Options(
             keys=Keys.load(*keys or ()),
@@ -74,7 +78,7 @@ def verify(
             jobs=jobs or p.all_cores(),
             progress=advance,
         )
-        report = audit.verify(*targets, options=options)
+        report = audit.verify(*targets, options=options, event=event)
     if as_json:
         emit(report.to_dict())
     else:

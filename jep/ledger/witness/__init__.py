@@ -1,0 +1,1 @@
+"""C2SP tlog-witness: `client` asks for cosignatures, and `server` gives those of a `Witness`."""
