@@ -12,7 +12,11 @@ if TYPE_CHECKING:
         ApprovalRequired,
         ArgumentsUnfit,
     )
+    from jepkit.controls.configuration import Policy
+    from jepkit.controls.envelope import Envelope
+    from jepkit.controls.loops import Attempts, Exhausted
     from jepkit.controls.rate_limit import RateLimited
+    from jepkit.controls.router import Router
     from jepkit.recorder import Decision, Recorder, Span
 
 __all__ = [
@@ -20,11 +24,16 @@ __all__ = [
     "ApprovalRefused",
     "ApprovalRequired",
     "ArgumentsUnfit",
+    "Attempts",
     "Decision",
+    "Envelope",
+    "Exhausted",
     "JepError",
+    "Policy",
     "RateLimited",
     "Recorder",
     "Redaction",
+    "Router",
     "Span",
 ]
 
@@ -34,11 +43,16 @@ _HOMES = {
     "ApprovalRefused": "jepkit.controls.approval.errors",
     "ApprovalRequired": "jepkit.controls.approval.errors",
     "ArgumentsUnfit": "jepkit.controls.approval.errors",
+    "Attempts": "jepkit.controls.loops",
     "Decision": "jepkit.recorder",
+    "Envelope": "jepkit.controls.envelope",
+    "Exhausted": "jepkit.controls.loops",
     "JepError": "jep.errors",
+    "Policy": "jepkit.controls.configuration",
     "RateLimited": "jepkit.controls.rate_limit",
     "Recorder": "jepkit.recorder",
     "Redaction": "hjs.redaction",
+    "Router": "jepkit.controls.router",
     "Span": "jepkit.recorder",
 }
 

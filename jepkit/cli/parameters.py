@@ -26,6 +26,7 @@ def _seconds(text: str) -> float:
 
 AsJson = Annotated[bool, Option("--json", help="Print JSON.")]
 LedgerLocation = Annotated[str, Argument(help="A ledger's file, or a postgresql:// URL.")]
+LedgerOrExport = Annotated[str, Argument(help="A ledger, or the folder of an export.")]
 KeyFiles = Annotated[
     list[Path] | None,
     Option("--keys", metavar="FILE", help="Public keys that you trust. May repeat."),

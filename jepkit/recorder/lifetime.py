@@ -5,6 +5,7 @@ import os
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
+from jep.canonical import Json
 from jep.errors import JepError
 from jepkit.recorder import scope
 from jepkit.recorder.journal import log
@@ -15,11 +16,15 @@ if TYPE_CHECKING:
 OPEN: "dict[str, Recorder]" = {}
 
 
-def unpickle(handle: str, reopen: "Callable[[], Recorder]") -> "Recorder":
+def unpickle(
+    handle: str, reopen: "Callable[[], Recorder]", process: int, stamps: dict[str, Json]
+) -> "Recorder":
     """The recorder itself or, in another process, one that stands in for it from now on."""
-    if handle not in OPEN:
+    if new := handle not in OPEN:
         recorder = reopen()
         OPEN[handle], recorder.handle = OPEN.pop(recorder.handle), handle
+    if new or process != os.getpid():  # so that events there name the configuration too
+        OPEN[handle].scribe.stamps |= stamps
     return OPEN[handle]
 
 

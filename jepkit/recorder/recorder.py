@@ -1,6 +1,7 @@
 """The recorder's public interface."""
 
 import functools
+import os
 import uuid
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
@@ -16,7 +17,6 @@ from jepkit.controls.approval.approvers import Approvers
 from jepkit.duration import Duration
 from jepkit.recorder import carry, lifetime, scope
 from jepkit.recorder.arguments import Binder
-from jepkit.recorder.decision import Decision
 from jepkit.recorder.journal import Batch
 from jepkit.recorder.labels import Kind, Labels, SideEffect, checked
 from jepkit.recorder.lower import LowerLevel
@@ -28,6 +28,8 @@ from jepkit.recorder.trace import Hook, SubjectFrom, Trace
 
 if TYPE_CHECKING:
     from jepkit.controls.approval.presented import Presented
+    from jepkit.controls.configuration import Parts
+    from jepkit.controls.envelope import Envelope, Terms
     from jepkit.controls.scope import Declared, Topics
     from jepkit.recorder.anchors import Anchorer
     from jepkit.recorder.scope import Source
@@ -151,11 +153,24 @@ class Recorder(LowerLevel):
         side_effect: SideEffect = "unspecified",
         input: object = NOTHING,
         after: "Iterable[Further]" = (),
-        **labels: Unpack[Labels],
-    ) -> Trace[Decision]:
-        """A block that records what it read, which model it asked, and what it did."""
-        call = self._call("jepkit.decision", agent, action, kind, side_effect, after, labels)
-        return Trace(self, Decision, call, input)
+        **terms: "Unpack[Terms]",
+    ) -> "Trace[Envelope]":
+        """A block that records what it read, which model it asked, and what it did.
+
+        Beside labels it takes the terms of its envelope, such as `risk`, `about` and `supersedes`.
+        """
+        from jepkit.controls.envelope import Envelope, unfold
+
+        labels, links, before = unfold(self, agent, terms)
+        further = (*links, *after)
+        call = self._call("jepkit.decision", agent, action, kind, side_effect, further, labels)
+        return Trace(self, Envelope, call, input, before=before)
+
+    def configure(self, agent: str, **parts: "Unpack[Parts]") -> str:
+        """Pin an agent's configuration, and return the hash that its events name from now on."""
+        from jepkit.controls.configuration import configure
+
+        return configure(self, agent, **parts)
 
     def handoff(
         self,
@@ -252,4 +267,4 @@ class Recorder(LowerLevel):
         self.close()
 
     def __reduce__(self) -> tuple[object, ...]:
-        return lifetime.unpickle, (self.handle, self._reopen)
+        return lifetime.unpickle, (self.handle, self._reopen, os.getpid(), self.scribe.stamps)

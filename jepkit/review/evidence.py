@@ -35,7 +35,7 @@ class Evidence(TypedDict):
 
 
 def evidence_of(
-    shown: Shown, items: Sequence[Item], up_to: Classification | None
+    shown: Shown, items: Sequence[Item], up_to: Classification | None, purpose: str = "show"
 ) -> list[Evidence]:
     """With `up_to`, content of at most that classification is read, which a ledger records."""
     shelf = _Shelf(shown, [item for item in items if not item.bad], up_to)
@@ -43,7 +43,7 @@ def evidence_of(
     known = {each["digest"] for each in listed}
     listed += (each for each in shelf.plain_evidence() if each["digest"] not in known)
     if up_to and shown.source.kind == "ledger":
-        shelf.disclose([each for each in listed if shelf.may_open(each)], up_to)
+        shelf.disclose([each for each in listed if shelf.may_open(each)], up_to, purpose)
     return listed
 
 
@@ -85,11 +85,11 @@ class _Shelf:
     def may_open(self, each: Evidence) -> bool:
         return each["state"] == "at hand" and each["classification"] in self._allowed
 
-    def disclose(self, wanted: list[Evidence], up_to: Classification) -> None:
+    def disclose(self, wanted: list[Evidence], up_to: Classification, purpose: str) -> None:
         if not (positions := {each["position"] for each in wanted if not each["opened"]}):
             return
         with Ledger(self.source.location, create=False) as ledger:
-            disclosure = Disclosure(ledger, "show", up_to, positions)
+            disclosure = Disclosure(ledger, purpose, up_to, positions)
         for position in positions:
             try:
                 opened = disclosure.open(
