@@ -54,6 +54,8 @@ def decode(data: bytes | str) -> Any:
             raise Fault("ERR_DUPLICATE_MEMBER", f"repeated member: {cause:.300}") from None
         if cause.startswith("recursion limit"):
             raise Fault("ERR_INVALID_JSON", _TOO_DEEP) from None
+        if b"\n" not in data:  # it may be any line of a file
+            cause = cause.replace("at line 1 column", "at column")
         raise Fault("ERR_INVALID_JSON", f"not valid JSON: {cause}") from None
 
 

@@ -30,7 +30,7 @@ def read_bytes(path: StrPath) -> bytes:
 def read_text(path: StrPath) -> str:
     """UTF-8 text without its BOM, with line ends as LF."""
     try:
-        return read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n")
+        return read_bytes(path).decode("utf-8-sig").replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         raise JepError(f"{path} is not UTF-8 text (byte {error.start}); save it as UTF-8") from None
 
