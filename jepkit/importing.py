@@ -24,6 +24,7 @@ from jep.profile import Canonical
 from jepkit.audit import Finding, Options, Report
 from jepkit.audit.links import link_findings
 from jepkit.audit.trace import Accepted, examine_trace
+from jepkit.controls.approval import rule
 
 
 class Appended(NamedTuple):
@@ -206,6 +207,8 @@ def _refuse_own(event: Event, key: PublicKey, origin: str) -> None:
     fields = event.fields
     if fields["who"] == origin or key.belongs_to(origin):
         raise Fault("ERR_KEY_NOT_BOUND_TO_ACTOR", "only the ledger itself writes in its name")
+    if fields.get("aud") == origin and rule.is_gated_start(fields):
+        raise Fault(rule.MISSING, "it claims to have passed this ledger's gate, and did not")
     if fields.get("aud") == origin and sealed.EXTENSION in fields.get("ext", ()):
         raise Fault(
             "ERR_EVIDENCE_MISSING", "it was recorded for this ledger, which lacks its evidence"

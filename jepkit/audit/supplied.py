@@ -13,12 +13,12 @@ from hjs import sealed
 from hjs.records import check_record, entry_digests
 from jep.canonical import Json, canonicalize, digest, is_digest, parse
 from jep.errors import Fault, JepError
-from jep.files import MAX_FILE_BYTES, StrPath, lines, read_text
+from jep.files import MAX_FILE_BYTES, StrPath, lines
 from jep.ledger.export import EVIDENCE
 from jepkit.audit.report import Finding, Report, Severity, counted
 
 _NAMED_BY_DIGEST = re.compile(r"(?:sha256[-_:])?([0-9a-f]{64})")
-_BY_DIGEST = re.compile(rb'\W*\{\s*"sha256:[0-9a-f]{64}"\s*:')
+_BY_DIGEST = re.compile(rb'\{\s*"sha256:[0-9a-f]{64}"\s*:')
 _SALTED = re.compile(rb'\W*\{"salt":"[0-9a-f]{32}",')
 
 
@@ -51,6 +51,8 @@ class _Item(NamedTuple):
     """It came under a digest, which it has."""
     cites: tuple[str, ...] = ()
     """The evidence that a behavior record lists in its turn."""
+    unreadable: str = ""
+    """Why it is of no use, unless an event signs these very bytes."""
 
 
 class Supplied:
@@ -95,6 +97,8 @@ class Supplied:
         matched = len({item.digests for item in self._items if self._is_signed(item)})
         unsigned = [item for item in self._items if not self._is_signed(item)]
         for item in unsigned:
+            if item.unreadable and not item.labelled:
+                raise JepError(f"cannot use {item.place} as evidence: {item.unreadable}")
             if not item.labelled:
                 cause = "it was altered, or belongs to other events"
                 message = f"no event signs the digest of {item.place}: {cause}"
@@ -139,10 +143,11 @@ class Supplied:
         try:
             document = parse(data.removeprefix(BOM_UTF8))
         except Fault as fault:
-            if not named and _BY_DIGEST.match(data[:4096].replace(b"\0", b"")):
-                read_text(path)  # which names a wrong encoding
-                raise JepError(f"{path}: {fault}") from None
-            item = _Item(str(path), (whole,))
+            malformed = _BY_DIGEST.search(data[:4096].replace(b"\0", b""))
+            cause = (
+                f"it must be JSON in UTF-8: {fault}" if malformed else "it is empty" * (not data)
+            )
+            item = _Item(str(path), (whole,), unreadable=cause)
         else:
             if (
                 not named

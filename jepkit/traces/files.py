@@ -28,6 +28,7 @@ Record = tuple[int, bytes | Fault]
 _SHORTEST_EVENT = len('{"verb":"J","who":"a","what":{"a":1}}')
 _SPACE = re.compile(r"[ \t\r\n\ufeff]*")
 _ARRAY = re.compile(rb"\[\s*(?:[{\[\]]|\Z)")
+_BARE_RETURN = re.compile(rb"\}[ \t]*\r\s*\{")
 _FRAGMENT = re.compile(rb'"chain-fragment"|"event_count"')
 
 
@@ -117,6 +118,8 @@ def _is_document(start: bytes) -> bool:
     first, _, second = (part.strip() for part in start.partition(b"\n"))
     # A damaged first line of JSON Lines is followed by another object, an indented one is not.
     if second.startswith((b'"', b",", b"}")) and not _is_json(first):
+        return True
+    if _BARE_RETURN.search(first):  # lines that end in CR alone
         return True
     if not _FRAGMENT.search(first):
         return False

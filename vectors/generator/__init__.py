@@ -1,0 +1,1 @@
+"""The cases. Each states its own result: nothing here runs a verifier."""

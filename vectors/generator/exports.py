@@ -1,0 +1,80 @@
+"""A ledger's export, built from spec_notes/ledger.md, RFC 6962 and the C2SP formats."""
+
+from base64 import b64encode
+from hashlib import sha256
+
+from generator.signing import ALICE, Key, canonical, event, key_file, lines, seed
+from generator.suite import Folder
+
+ORIGIN = "jepkit/" + seed("origin").hex()[:32]
+LEDGER = Key(f"{ORIGIN}#1")
+TRUSTED = key_file(LEDGER)
+
+
+def statement(id, type, by=LEDGER, **members):
+    what = {"type": f"jepkit.{type}", "topic": "registry", **members}
+    return event(id, key=by, who=ORIGIN, what=what)
+
+
+OPENING = [
+    statement("s1", "ledger", format=1, key=LEDGER.jwk),
+    statement("s2", "key", key=ALICE.jwk),
+]
+ENTRIES = [*OPENING, event("e1"), event("e2"), event("e3")]
+
+
+def root(entries):
+    if len(entries) == 1:
+        return sha256(b"\0" + canonical(entries[0])).digest()
+    split = 1 << (len(entries) - 1).bit_length() - 1
+    return sha256(b"\1" + root(entries[:split]) + root(entries[split:])).digest()
+
+
+def audit_path(index, entries):
+    if len(entries) == 1:
+        return []
+    split = 1 << (len(entries) - 1).bit_length() - 1
+    left, right = entries[:split], entries[split:]
+    if index < split:
+        return [*audit_path(index, left), root(right)]
+    return [*audit_path(index - split, right), root(left)]
+
+
+def key_id(name, kind, key):
+    return sha256(name.encode() + b"\n" + kind + key.raw).digest()[:4]
+
+
+def _line(name, blob):
+    return f"— {name} ".encode() + b64encode(blob) + b"\n"
+
+
+def _text(entries):
+    return b"%b\n%d\n%b\n" % (ORIGIN.encode(), len(entries), b64encode(root(entries)))
+
+
+def head(entries, key=LEDGER):
+    text = _text(entries)
+    return text + b"\n" + _line(ORIGIN, key_id(ORIGIN, b"\1", key) + key.signature(text))
+
+
+def cosignature(entries, witness, when):
+    signature = witness.signature(b"cosignature/v1\ntime %d\n%b" % (when, _text(entries)))
+    return _line(witness.kid, key_id(witness.kid, b"\4", witness) + when.to_bytes(8) + signature)
+
+
+def vkey(witness):
+    id = key_id(witness.kid, b"\4", witness).hex()
+    return "+".join([witness.kid, id, b64encode(b"\4" + witness.raw).decode()])
+
+
+def export(entries=ENTRIES, changes=None, key=LEDGER):
+    """An honest export of `entries`, but for the files in `changes`."""
+    jwks = (entry["what"]["key"] for entry in entries if "key" in entry["what"])
+    files = {
+        "export.json": {"format": 1},
+        "events.jsonl": lines(*entries),
+        "leaf-hashes.txt": lines(*(root([entry]).hex().encode() for entry in entries)),
+        "checkpoint": head(entries, key),
+        "keys.json": {jwk["kid"]: jwk for jwk in jwks},
+    }
+    return Folder(files | (changes or {}))
