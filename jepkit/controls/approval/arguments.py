@@ -20,7 +20,7 @@ class ExactBinder(Binder):
     def __init__(self, function: Callable[..., object]) -> None:
         super().__init__(function)
         self._signature = inspect.signature(function)
-        self._bound_to = getattr(function, "__self__", None) if inspect.ismethod(function) else None
+        self._bound_to = function.__self__ if inspect.ismethod(function) else None
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
         given = self._signature.bind(*args, **kwargs).arguments
@@ -91,16 +91,16 @@ class Arguments:
 
 
 def _receiver(receiver: Any) -> object:
-    """A method's object is known by its class and its public attributes that are single values.
+    """A method's object: whole if it is data, or else its class and its public single values.
 
     So an approval for one account does not serve another, while a connection or a growing list
     does not stand in the way.
     """
+    if _is_exact(receiver):
+        return receiver
     if isinstance(receiver, type):
         return {"(class)": receiver.__qualname__}
     kind = type(receiver)
-    if kind.__module__ == "builtins" or isinstance(receiver, tuple):
-        return receiver  # an ordinary argument that is merely named so
     slots = [name for name, member in inspect.getmembers(kind, inspect.ismemberdescriptor)]
     held = dict(attributes(receiver)) | {n: getattr(receiver, n, None) for n in slots}
     return {"(class)": kind.__qualname__} | {
