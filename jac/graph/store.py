@@ -118,10 +118,10 @@ class Graph:
 
     def add(self, nodes: Iterable[Node]) -> None:
         """Take results of `node`. A context event may be added more than once."""
-        self._resolved = False
         nodes = iter(nodes)
         into_events = "INTO events VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)"
         while batch := list(islice(nodes, _BATCH)):
+            self._resolved = False  # only now, since making `nodes` may have run a query
             own = [row for row, _ in batch if row[1] != CONTEXT_FILE]
             context = [row for row, _ in batch if row[1] == CONTEXT_FILE]
             links = [link for _, rows in batch for link in rows]
