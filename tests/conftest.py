@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
+from jepkit import Recorder
 from tests.support import require, stores
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
@@ -17,6 +18,17 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("JEPKIT_HOME", str(folder))
     return folder
+
+
+@pytest.fixture
+def path(tmp_path):
+    return tmp_path / "audit.db"
+
+
+@pytest.fixture
+def recorder(path):
+    with Recorder(path, sync=False) as recorder:
+        yield recorder
 
 
 @pytest.fixture(scope="session")

@@ -1,18 +1,5 @@
 import pytest
 
-from jepkit import Recorder
-
-
-@pytest.fixture
-def path(tmp_path):
-    return tmp_path / "audit.db"
-
-
-@pytest.fixture
-def recorder(path):
-    with Recorder(path, sync=False) as recorder:
-        yield recorder
-
 
 @pytest.fixture
 def look(recorder):
