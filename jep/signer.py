@@ -107,7 +107,10 @@ def _from_pem(text: str) -> tuple[bytes, Json]:
         raise JepError("neither a private JWK nor an unencrypted PKCS#8 PEM key") from None
     if not isinstance(key, Ed25519PrivateKey):
         raise JepError("not an Ed25519 key")
-    labels = (line.partition(": ") for line in lines)
+    # Only whole lines before the block: in a file folded into one line, the kid would run on
+    # through the private key, and every signature would publish it.
+    preamble = text.partition("-----BEGIN ")[0].split("\n")[:-1]
+    labels = (line.strip().partition(": ") for line in preamble)
     return key.private_bytes_raw(), {name: unquote(value) for name, _, value in labels if value}
 
 
