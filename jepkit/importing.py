@@ -163,13 +163,19 @@ class _Incoming:
 
     def _is_awaited(self, transaction: Transaction, repeats: set[int]) -> bool:
         """Whether a new event is a parent that an earlier, partial append lacked."""
-        named: set[object] = set()
-        for first, last, rules in transaction.registry.imports:
-            for _, data, _ in transaction.view.entries(first, last) if rules.partial else ():
-                for link in jac.links(Event(data).fields):
-                    named.update((link.identity, link.digest))
+        spans = [
+            (first, last) for first, last, rules in transaction.registry.imports if rules.partial
+        ]
+        if not spans:
+            return False
         new = (Event(data) for _, _, data, _ in self._new(repeats))
-        return bool(named) and any(event.hash in named or event.identity in named for event in new)
+        names = {name for event in new for name in (event.hash, event.identity)}
+        return any(
+            link.digest in names or link.identity in names
+            for span in spans
+            for _, data, _ in transaction.view.entries(*span)
+            for link in jac.links(Event(data).fields)
+        )
 
     def _check_whole(self, transaction: Transaction, repeats: set[int]) -> None:
         """A late parent can turn stored events bad, so the ledger is judged as it would be."""

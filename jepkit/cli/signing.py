@@ -16,6 +16,8 @@ def keygen(
     out: Annotated[Path, Option(metavar="FILE", help="A new file: PKCS#8 if *.pem, else a JWK.")],
 ) -> None:
     """Write a private key, and print its public half as a file for --keys."""
+    if not kid.isprintable():
+        raise jep.JepError("--kid must be printable text")
     key = jep.SigningKey.generate(kid)
     key.save(out)
     emit({key.kid: key.public_jwk()})

@@ -13,6 +13,7 @@ import jac
 from jep.canonical import MAX_DEPTH, decode
 from jep.errors import Fault, JepError
 from jep.files import StrPath, lines
+from jep.ledger.sqlite_store import MAGIC
 from jep.profile import Canonical
 from jepkit.traces.streams import opened, resumed
 
@@ -72,6 +73,8 @@ class TraceFile:
         start = _first_lines(file)
         if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise JepError(f"{self.name} is UTF-16 text; save it as UTF-8")
+        if start.startswith(MAGIC):
+            raise JepError(f"{self.name} is a database, and a file of events is needed here")
         if not _is_document(start):
             return _lines(resumed(start, file))
         self.unit = "item"

@@ -14,7 +14,7 @@ from jep.files import StrPath
 MAX_EXPANSION = 100
 """Signatures do not compress, so real traces expand about tenfold."""
 
-_FREE_EXPANSION = 12 << 20
+_FREE_EXPANSION = 4 << 20
 _BUFFER = 1 << 16
 
 

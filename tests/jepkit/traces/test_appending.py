@@ -150,6 +150,12 @@ def test_a_revoked_key_and_the_ledgers_own_name_are_refused(add, ledger):
     assert found(add([posing], any_actor=True).report) == [(1, "KEY_NOT_BOUND_TO_ACTOR")]
 
 
+def test_a_ledger_is_not_read_as_a_trace(add, ledger, tmp_path):
+    assert add([D])
+    with pytest.raises(jep.JepError, match="is a database"):
+        append(tmp_path / "other.db", ledger, options=options())
+
+
 def test_a_gated_start_cannot_be_slipped_in(add, ledger):
     with Ledger(ledger) as opened:
         terms = {"request": D.hash, "arguments": D.hash, "required": 1, "requesters": []}

@@ -10,6 +10,7 @@ from contextlib import suppress
 import pytest
 
 import jep
+from jep.errors import JepError
 from tests.support import core
 from tests.support.chains import KEYS, signed
 from tests.support.cli import jepkit
@@ -52,6 +53,19 @@ def test_line_ends_do_not_change_a_private_keys_kid(tmp_path, ending):
     core.KEY.save(key := tmp_path / "key.pem")
     key.write_bytes(key.read_bytes().replace(b"\n", ending))
     assert jep.SigningKey.load(key).public == core.KEY.public
+
+
+@pytest.mark.parametrize("ending", [b" ", b"", b"\\n"])
+def test_a_folded_key_file_never_ends_up_in_a_kid(tmp_path, ending):
+    core.KEY.save(key := tmp_path / "key.pem")
+    key.write_bytes(key.read_bytes().replace(b"\n", ending))
+    with pytest.raises(JepError):
+        jep.SigningKey.load(key)
+
+
+def test_keygen_refuses_a_kid_that_cannot_be_shown(tmp_path):
+    jepkit("keygen", "--kid", "a\n#1", "--out", tmp_path / "key.pem", status=2)
+    assert not list(tmp_path.iterdir())
 
 
 def test_a_missing_or_empty_target_could_not_run(tmp_path):
