@@ -210,7 +210,7 @@ class _Audit:
         ]
         report.unproven[:0] = [
             f"Anything that this {report.kind} leaves out: a revocation or rotation of a key, the "
-            "end of a delegation, or a missing approval cannot be seen from it."
+            "end of a delegation, the declared scope or a missing approval cannot be seen from it."
         ]
         for rules in dict.fromkeys(each.rules for each in self.registry.imports):
             report.unproven.append(f"What {rules} leaves out: some events were appended so.")

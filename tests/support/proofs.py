@@ -101,10 +101,10 @@ def codes(report):
 
 @contextmanager
 def witnessing(folder, *logs, **settings):
-    with Witness(folder, list(map(parse_vkey, logs))) as witness:
-        with Server(witness, **settings) as server:
-            threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
-            try:
-                yield server
-            finally:
-                server.shutdown()
+    keys = list(map(parse_vkey, logs))
+    with Witness(folder, keys) as witness, Server(witness, **settings) as server:
+        threading.Thread(target=server.serve_forever, args=(0.005,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
