@@ -19,8 +19,8 @@ class ApprovalRequired(_NotRun):
 class ApprovalRefused(ApprovalRequired):
     """The tokens did not admit the call, for the reason in `code`. They were not spent.
 
-    `request` is the one that they answer if that was rejected, was used or is still open for this
-    call. Otherwise it is a new one.
+    `request` is the one that they answer if they edit it, or if it was rejected, was used or is
+    still open for this call. Otherwise it is a new one.
     """
 
     def __init__(self, message: str, request: str, code: str) -> None:

@@ -122,6 +122,13 @@ def test_an_edit_admits_only_the_edited_arguments(shop):
     assert assert_valid(shop.location) == 1
 
 
+def test_a_void_edit_makes_no_request_for_its_own_arguments(shop):
+    request = shop.ask("A-17", 2500)
+    token = answer(request, MALLORY, edits={"cents": 9000})
+    assert shop.refused(token, "A-17", 9000).request == request
+    assert len(of_type(shop.location, "approval-request")) == 1
+
+
 def test_the_edits_in_a_token_cannot_be_changed(shop):
     token = answer(shop.ask("A-17", 2500), edits={"cents": 2000})
     prefix, _, body = token.partition(".")
