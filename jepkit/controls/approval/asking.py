@@ -67,11 +67,11 @@ class Asking:
         assert span.end
         return Request(span.end.event, view)
 
-    def is_open(self, request: Event, as_edited: bool = False) -> bool:
-        """Whether approving `request` as it stands could admit this call, or the one before edits."""
+    def is_open(self, request: Event) -> bool:
+        """Whether approving `request` as it stands could admit this call."""
         what = request.fields["what"]
         return (
-            (as_edited or self._is_for_this_call(request))
+            self._is_for_this_call(request)
             and time.time() < what["expires_at"]
             and what["required"] == self._required
         )

@@ -125,7 +125,7 @@ class _Passage:
             if found and self._is_ours(found[1]):
                 settled = fault.code in (rule.USED, rule.REJECTED, rule.MISSING)
                 # A new request would ask for whatever a void token's edits put in the call.
-                stands = settled or self._presented.edits or self._asking.is_open(found[1], self._is_edited(found[1]))
+                stands = settled or self._presented.edits or self._asking.is_open(found[1])
                 self._standing = self._asking.recall(view, *found) if stands else None
             return fault
 
@@ -198,12 +198,6 @@ class _Passage:
             on_topic = token.event.fields["what"].get("topic") == request.fields["what"]["topic"]
             if on_topic and _is_accepted(result, transaction.view):
                 transaction.add([Entry(token.event.json, result.key)])
-
-    def _is_edited(self, request: Event) -> bool:
-        """Whether the call follows the tokens' edits. A void token must not get them requested."""
-        edits, answer = self._presented.edits, self._tokens[0].event.fields["what"]
-        given = self._arguments.digest(request.fields["what"]["nonce"], edits)
-        return bool(edits) and given == answer.get("arguments")
 
     def _is_ours(self, request: Event) -> bool:
         what, call = request.fields["what"], self._call
