@@ -13,6 +13,7 @@ from jep.database import PATIENCE, DamagedError, Database, StoreError
 from jep.files import StrPath, sync
 
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH")
+_WITHOUT_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
 
 
 class SQLite(Database):
@@ -153,6 +154,8 @@ class SQLite(Database):
             check_same_thread=False,
         )
         try:
+            if self._frozen_at is not None:  # keeps the journal's index in memory
+                self.execute("PRAGMA locking_mode=EXCLUSIVE")
             self.check_identity()
             if self._writable:
                 self.patiently("PRAGMA journal_mode=WAL")
@@ -172,12 +175,13 @@ class SQLite(Database):
             return "mode=rwc" if self._create else "mode=rw"
         if os.access(self.path, os.W_OK) and os.access(self.path.parent, os.W_OK):
             return "mode=rw"  # only such a connection removes the WAL files when it closes last
-        if Path(self._wal_name).exists():
+        has_journal = Path(self._wal_name).exists()
+        if has_journal and Path(f"{self.path}-shm").exists():
             return "mode=ro"
-        # WAL needs files beside the database. Without them there are no locks, so `execute` looks
-        # whether a writer came.
+        # Locking needs both files beside the database. Without it, `execute` looks whether a
+        # writer came.
         self._frozen_at = self._modified_at()
-        return "immutable=1"
+        return f"mode=ro&vfs={_WITHOUT_LOCKS}" if has_journal else "immutable=1"
 
     def _translate(self, error: Exception) -> StoreError:
         if isinstance(error, UnicodeDecodeError) or _code(error).startswith(_DAMAGE):

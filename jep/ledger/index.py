@@ -43,6 +43,11 @@ def refers_to(id_or_hash: str) -> bytes:
     return _term("r:" + id_or_hash)
 
 
+def ends(id: str) -> bytes:
+    """Events that end the call which this id started, apart from its many children."""
+    return _term("e:" + id)
+
+
 def actor(who: str) -> bytes:
     return _term("a:" + who)
 
@@ -96,13 +101,21 @@ def _terms(fields: Any, hex_hash: str) -> list[str]:
                     terms.append(prefix + value)
         if type(ref) is str:
             terms.append("r:" + ref)
-        elif ref and ref.get("type") == "jep:event" and "id" in fields:
-            terms.append("r:" + ref["value"]["id"])
+        elif ref and ref.get("type") == "jep:event" and (target := _target(ref.get("value"))):
+            terms.append("r:" + target)
+            if type(what) is dict and what.get("phase") == "end":
+                terms.append("e:" + target)
         elif ref and "hash" in ref:
             terms.append("r:" + ref["hash"])
     except (LookupError, TypeError, AttributeError, ValueError):
         return []
     return terms
+
+
+def _target(value: Any) -> str | None:
+    """In Core 0.6, the value of a typed reference may be anything, such as a digest."""
+    target = value.get("id") if type(value) is dict else value
+    return target if type(target) is str else None
 
 
 def _hour(when: int) -> str:

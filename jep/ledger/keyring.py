@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from jep.canonical import Json
 from jep.errors import Fault
 from jep.keys import Keys, PublicKey
+from jep.ledger.statements import ORIGIN_PREFIX
 from jep.profile import Profile
 
 
@@ -22,6 +23,10 @@ def owners(key: PublicKey) -> list[str]:
     """Every actor for which `key.belongs_to` is true, the likeliest first."""
     prefixes = [key.kid[:at] for at, character in enumerate(key.kid) if character == "#"]
     return [*(key.actors or ()), *reversed(prefixes)]
+
+
+def names_a_ledger(key: PublicKey) -> bool:
+    return any(owner.startswith(ORIGIN_PREFIX) for owner in owners(key))
 
 
 class Candidates(Keys):

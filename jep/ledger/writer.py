@@ -84,8 +84,8 @@ class Ledger:
         Returns the position of the last. They are not validated: `jepkit.append` does that.
         """
         job = _Job(entries, os.getpid())
-        self._waiting.append(job)
         try:
+            self._waiting.append(job)
             with self._store.lock:
                 if job.outcome is None:
                     self._commit_waiting(job)
@@ -161,8 +161,8 @@ class Ledger:
         self.close()
 
     def _held_keys(self, registry: Registry, actor: str) -> Iterator[SigningKey]:
-        if actor == self.origin:
-            raise JepError("an actor cannot bear the ledger's name")
+        if actor.startswith(statements.ORIGIN_PREFIX):
+            raise JepError(f"{actor!r} is a ledger's name, which an actor cannot bear")
         for key in registry.keys_of(actor):
             if not registry.is_retired(key) and (private := self.home.private_key(key)):
                 yield private

@@ -4,10 +4,11 @@ from jep.errors import Fault
 from jep.keys import Keys
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.home import Home
+from jep.ledger.keyring import names_a_ledger
 from jep.ledger.registry import Registry
 from jep.ledger.statements import ORIGIN_PREFIX
 from jepkit.audit.options import Options
-from jepkit.audit.report import Report
+from jepkit.audit.report import Report, counted
 
 
 def trusted_keys(origin: str, given: Keys) -> tuple[Keys, str]:
@@ -15,7 +16,9 @@ def trusted_keys(origin: str, given: Keys) -> tuple[Keys, str]:
 
     An auditor who names a ledger's key means that ledger, so nothing local then stands in.
     """
-    if any(key.kid.startswith(ORIGIN_PREFIX) or key.belongs_to(origin) for key in given):
+    if not origin.startswith(ORIGIN_PREFIX):  # or a pinned actor could pose as a ledger
+        return Keys(), "--keys"
+    if any(map(names_a_ledger, given)):
         return given, "--keys"
     return Home(origin).trusted(), "JEPKIT_HOME"
 
@@ -47,9 +50,9 @@ def describe_pins(pinned: int, unpinned: int, report: Report) -> None:
     """Takes the number of actors' events that the auditor's own keys did and did not judge."""
     report.protections["pinned_actors"] = bool(pinned)
     if pinned:
-        report.proven.append(f"{pinned:,} events are signed by your keys, or their successors.")
+        report.proven.append(f"Your keys, or their successors, signed {counted(pinned, 'event')}.")
     if unpinned:
         report.unproven.append(
-            f"Whose the keys of {unpinned:,} events are, beyond the operator's word: pin the "
+            f"Whose keys signed {counted(unpinned, 'event')}, beyond the operator's word: pin the "
             "actors' keys with --keys."
         )

@@ -8,6 +8,7 @@ from typer import Argument, Option
 from jep.errors import JepError
 from jep.keys import Keys, PublicKey
 from jep.ledger import Ledger, checkpoint, custody, read
+from jep.ledger.keyring import names_a_ledger
 from jep.ledger.state import State
 from jep.signer import SigningKey
 from jepkit.cli import parameters as p
@@ -44,7 +45,9 @@ def keys(
         spelled = checkpoint.vkey(registry.origin, own[-1].raw)
         emit({"vkey": spelled}) if as_json else say(spelled)
     else:
-        emit(Keys.of(registry.signers() if everyone else own).to_dict())
+        # A key imported from another ledger would make the auditor trust that one too.
+        actors = [key for key in registry.signers() if everyone and not names_a_ledger(key)]
+        emit(Keys.of([*own, *actors]).to_dict())
 
 
 def rotate(
