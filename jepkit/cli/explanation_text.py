@@ -23,7 +23,9 @@ def explanation_lines(found: Explanation) -> Iterator[str]:
     yield from _field("Risk", [_risk(found)])
     yield from _field("Reasons", _reasons(found), "none given")
     yield from _field("Sources", _inputs(found, "source"), "none cited")
-    yield from _field("Approver", map(_approval, found["approvals"]), "nobody")
+    yield from _field(
+        "Approver", map(_approval, found["rejections"] + found["approvals"]), "nobody"
+    )
     later = (
         f"{_PASSIVE.get(each['relation'] or '', 'followed')} by {each['action']} of {_by(each)}"
         for each in found["later"]

@@ -114,7 +114,7 @@ class Router:
     def _meaning(self, said: dict[str, Any]) -> object:
         """What is compared. None for a refusal or an empty answer, which agree with nothing."""
         if "tool_calls" in said:
-            return ("calls", said["tool_calls"])
+            return ("calls", jep.canonicalize(said["tool_calls"]))  # in Python, 1 equals True
         if "refusal" in said or not said.get("content", "").strip():
             return None
         text = self._normalize(said["content"])

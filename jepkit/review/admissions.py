@@ -6,6 +6,7 @@ from functools import cached_property
 import jep
 from jep.errors import Fault
 from jep.ledger import index
+from jep.ledger.view import END
 from jepkit.controls.approval import rule
 from jepkit.controls.approval.rule import Action, Signed
 from jepkit.review.decisions import parents_of, verified
@@ -31,20 +32,19 @@ class Admissions:
             self._shown.fault(Fault(fault.code, cause, fault.indeterminate), start.position)
             return []
 
+    def rejections(self, request: Item) -> list[Approval]:
+        rejecting = filter(self._rejects, self._answers(request))
+        return [self._approval(answer, request) for answer in rejecting]
+
     def _judge(self, start: Item, action: Action) -> list[Approval]:
         earlier = {p.hash: p for p in parents_of(self._shown, start) if p.position < start.position}
         if not earlier.keys() >= set(action.approvals):
             raise Fault(rule.MISSING, "an approval that it names is not before it")
         digits = action.request.partition(":")[2]
-        found = self._before(start, index.event_hash(digits).low)
+        found = self._find(index.event_hash(digits).low, start.position)
         if not (request := next((each for each in found if each.hash == action.request), None)):
             raise Fault(rule.MISSING, "its request is not here before it")
-        answers = [
-            answer
-            for answer in self._before(start, index.refers_to(request.identity[1] or ""))
-            if rule.is_a(rule.ANSWER, answer.fields)
-            and rule.target_of(answer.fields) == request.hash
-        ]
+        answers = self._answers(request, start.position)
         verdict = rule.judge(
             action,
             self._signed(request),
@@ -55,16 +55,24 @@ class Admissions:
         )
         if not verdict:
             raise verdict.faults[0]
+        return [self._approval(earlier[each.event.hash], start) for each in verdict.approvals]
+
+    def _approval(self, answer: Item, call: Item) -> Approval:
+        return {
+            "position": answer.position,
+            "call": call.position,
+            "approver": answer.fields["who"],
+            "result": answer.what["result"],
+            "when": when_of(answer),
+            "pinned": self._approvers is not None,
+        }
+
+    def _answers(self, request: Item, before: int = END) -> list[Item]:
         return [
-            {
-                "position": answer.position,
-                "call": start.position,
-                "approver": answer.fields["who"],
-                "result": answer.what["result"],
-                "when": when_of(answer),
-                "pinned": self._approvers is not None,
-            }
-            for answer in (earlier[each.event.hash] for each in verdict.approvals)
+            answer
+            for answer in self._find(index.refers_to(request.identity[1] or ""), before)
+            if rule.is_a(rule.ANSWER, answer.fields)
+            and rule.target_of(answer.fields) == request.hash
         ]
 
     def _used(self, action: Action, first_answer: Item, start: Item) -> bool:
@@ -85,8 +93,8 @@ class Admissions:
         except Fault:
             return False
 
-    def _before(self, start: Item, term: bytes) -> Iterator[Item]:
-        found = self._source.find(term, last=start.position - 1)
+    def _find(self, term: bytes, before: int) -> Iterator[Item]:
+        found = self._source.find(term, last=before - 1)
         return (item for item in found if verified(self._shown, item))
 
     def _signed(self, item: Item) -> Signed:

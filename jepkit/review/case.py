@@ -8,6 +8,8 @@ from typing import Any, NoReturn
 import jep
 from hjs.capture import Capture
 from hjs.redaction import Redaction
+from jep.errors import Fault
+from jepkit.audit.supplied import sealed_items
 from jepkit.review.configurations import Configuration, Held
 from jepkit.review.decisions import Dossier, Step
 from jepkit.review.evidence import Evidence
@@ -35,11 +37,7 @@ class Case:
 
     def __init__(self, dossier: Dossier, configuration: Configuration | None, held: Held) -> None:
         self._dossier, self._configuration, self._held = dossier, configuration, held
-        self._unused = [
-            call
-            for call in dossier.of_type("jepkit.call")
-            if call.outer and call.outer.type != "jepkit.handoff"
-        ]
+        self._unused = dossier.of_type("jepkit.call")
         self.doubt: str | None = None
         """The first thing that the rule could not be given, even if it went on without."""
 
@@ -99,7 +97,7 @@ class Case:
                 and given["caveats"] == list(asked.caveats)
                 and same(given["value"], asked.value)
             ):
-                self._unused.remove(call)
+                self._unused = [other for other in self._unused if call not in other.outward()]
                 name = f"the result of {action} at {call.first.position}"
                 if call.status != "success":
                     self._give_up(f"{name} is unknown: the call's status is {call.status}")
@@ -140,8 +138,20 @@ class Case:
         raise CannotTell(cause)
 
 
+def deciding(dossier: Dossier) -> Step:
+    """The first block with an outcome. Those after it only follow the decision up."""
+    for block in dossier.blocks:
+        if any(item["name"] == "output" for item in sealed_items(block.items[-1].fields)):
+            return block
+    return dossier.blocks[-1]
+
+
 def cited(dossier: Dossier) -> list[Step]:
-    return [s for s in dossier.of_type("jepkit.read") if s.first.what.get("role") != "outcome"]
+    end = deciding(dossier).end
+    reads = (
+        step for step in dossier.of_type("jepkit.read") if step.first.what.get("role") != "outcome"
+    )
+    return [step for step in reads if not end or step.first.position < end.position]
 
 
 def flaw_of(evidence: Evidence | None, harmless: str = "") -> str | None:
@@ -155,7 +165,10 @@ def flaw_of(evidence: Evidence | None, harmless: str = "") -> str | None:
 
 def same(one: object, other: object) -> bool:
     """As JSON, where 1 is 1.0 but not true."""
-    return jep.canonicalize(one) == jep.canonicalize(other)
+    try:
+        return jep.canonicalize(one) == jep.canonicalize(other)
+    except Fault:
+        return False
 
 
 _CLOSED = {"at hand": "is withheld", "erased": "was erased", "digest only": "was not stored"}

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from hjs.sealed import CLASSIFICATIONS, EXTENSION, Classification
 from jep.errors import Fault, JepError
+from jepkit.controls.approval.rule import REQUEST
 from jepkit.review import explanation as shape
 from jepkit.review.admissions import Admissions
 from jepkit.review.configurations import Held, held_by, in_force, policies_of, policy_of
@@ -26,7 +27,7 @@ from jepkit.review.verdict import Shown
 READ = "jepkit.read"
 
 _ROLES: tuple[EvidenceClass, ...] = ("source", "execution", "authority", "outcome")
-_AUTHORITY = ("jepkit.review", "jepkit.approval-request", "jepkit.policy", "jepkit.configuration")
+_AUTHORITY = ("jepkit.review", REQUEST, "jepkit.policy", "jepkit.configuration")
 
 
 def explain(
@@ -50,6 +51,7 @@ def explain(
     held = held_by(shown, items, evidence, "explain")
     admissions = Admissions(shown)
     calls = dossier.of_type("jepkit.call")
+    requests = dossier.of_type(REQUEST)
     approvals = {call: admissions.of(call.first) for call in calls}
     labels = [members(members(item.fields.get("ext")).get(EXTENSION)) for item in own]
     levels = (label["classification"] for label in labels if label)
@@ -62,6 +64,7 @@ def explain(
         "proposals": [_proposal(step.first, held) for step in dossier.own("jepkit.proposal")],
         "inputs": [_input(step.first, held) for step in dossier.of_type(READ)],
         "approvals": [approval for found in approvals.values() for approval in found],
+        "rejections": [each for step in requests for each in admissions.rejections(step.first)],
         "reviews": [_review(step.first, held) for step in dossier.own("jepkit.review")],
         "policies": [policy_of(policy, held) for policy in policies],
         "configuration": stored.describe(held) if stored else None,

@@ -43,7 +43,7 @@ class Review(Stated):
 
 
 class Approval(TypedDict):
-    """An answer that its approver signed, and that admits the call at `call`."""
+    """An approver's signed answer, which admits the call or rejects the request at `call`."""
 
     position: int
     call: int
@@ -120,6 +120,7 @@ class Answers(Stated):
     proposals: list[Proposal]
     inputs: list[Input]
     approvals: list[Approval]
+    rejections: list[Approval]
     reviews: list[Review]
     policies: list[PolicyVersion]
     configuration: Configuration | None

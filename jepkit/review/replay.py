@@ -12,7 +12,7 @@ from hjs.sealed import Classification
 from jep.errors import JepError
 from jepkit.recorder.rehearsal import Recorded, rehearsing
 from jepkit.review import configurations
-from jepkit.review.case import Case, cited, flaw_of, same
+from jepkit.review.case import Case, cited, deciding, flaw_of, same
 from jepkit.review.configurations import Held, Stored
 from jepkit.review.decisions import Dossier, decision_of, decisions, raise_first_finding
 from jepkit.review.item import Item, text
@@ -128,13 +128,12 @@ def _one(rule: Rule, dossier: Dossier, stored: Stored | None, held: Held) -> Rep
     )
     if found["cause"]:
         return found
-    outputs = (held.get(block.items[-1].position, {}).get("output") for block in dossier.blocks)
-    outcome = next(filter(None, outputs), None)
+    outcome = held.get(deciding(dossier).items[-1].position, {}).get("output")
     if (flaw := flaw_of(outcome, "inexact")) or not outcome:
         return {**found, "cause": f"its outcome {flaw}"}
     case = Case(dossier, configuration, held)
     try:
-        returned = Capture(Redaction()).take(_run(rule, case))
+        raw = _run(rule, case)
     except KeyboardInterrupt:
         raise
     except BaseException as error:  # even a rule that exits must not end the other replays
@@ -144,8 +143,13 @@ def _one(rule: Rule, dossier: Dossier, stored: Stored | None, held: Held) -> Rep
         return {**found, "cause": f"the rule raised {type(error).__name__}", "replayed": failure}
     if case.doubt:
         return {**found, "cause": case.doubt}
-    if same(returned.value, outcome["value"]):
+    # Types that JSON lacks compare as they would be recorded, but never once they are redacted.
+    returned = Capture(Redaction()).take(raw)
+    whole = not {"redacted", "truncated"} & set(returned.caveats)
+    if same(raw, outcome["value"]) or (whole and same(returned.value, outcome["value"])):
         return {**found, "result": "same"}
+    if not whole and "inexact" in returned.caveats:
+        return {**found, "cause": "what the rule returned cannot be compared exactly"}
     return {
         **found,
         "result": "different",

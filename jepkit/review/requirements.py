@@ -70,9 +70,9 @@ def _sensitive(answers: Answers, dossier: Dossier) -> Missing:
         if step.first.position not in approved:
             action, position = step.first.what.get("action"), step.first.position
             yield "approval", f"no valid approval admits {action} at {position}"
-    if not acts:
-        yield "approval", "no approved action is recorded"
     proposers = {answers["actor"], *(each["actor"] for each in answers["proposals"])}
+    if not acts and all(each["approver"] in proposers for each in answers["rejections"]):
+        yield "approval", "neither an approved action nor an approver's rejection is recorded"
     for approval in answers["approvals"]:
         if approval["approver"] in proposers:
             yield "approval", f"{approval['approver']} approved their own proposal"
