@@ -7,10 +7,15 @@ from jep.errors import JepError
 from jep.files import StrPath
 from jep.ledger import Checkpoint, Ledger, read
 from jep.ledger import export as files
+from jepkit import review
+from jepkit.audit import Options
 from jepkit.evidence import Disclosure
 from jepkit.proofs import choosing, selection
 from jepkit.proofs.prover import Prover
 from jepkit.review.naming import locate
+from jepkit.review.prov import write_prov
+
+PROV_FILE = "provenance.ttl"
 
 
 class Exported(NamedTuple):
@@ -29,6 +34,19 @@ def export(ledger: StrPath, folder: StrPath, *, evidence: Classification | None 
         with read(ledger) as view:
             size = files.write(view, draft, evidence=evidence)
             return Exported(size, disclosure.write(view, draft / files.EVIDENCE))
+
+
+def export_prov(
+    ledger: StrPath,
+    folder: StrPath,
+    *,
+    evidence: Classification | None = None,
+    options: Options | None = None,
+) -> int:
+    """Write W3C PROV-O, and return the number of events. Raises `Fault` unless all verify."""
+    with files.new_folder(folder) as draft, review.open(ledger, options) as source:
+        with (draft / PROV_FILE).open("w", encoding="utf-8", newline="\n") as file:
+            return write_prov(source, file, evidence)
 
 
 def export_selection(

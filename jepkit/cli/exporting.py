@@ -1,10 +1,13 @@
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
+from jep.errors import JepError
+from jep.keys import Keys
 from jep.ledger import Checkpoint
 from jepkit import exporting
+from jepkit.audit import Options
 from jepkit.cli import parameters as p
 from jepkit.cli.output import emit, say
 
@@ -22,6 +25,11 @@ def export(
         Path | None,
         Option("--from", metavar="CHECKPOINT", help="Prove that a selection extends this head."),
     ] = None,
+    format: Annotated[
+        Literal["events", "prov"], Option(help="`prov` is W3C PROV-O, in Turtle and unsigned.")
+    ] = "events",
+    keys: p.KeyFiles = None,
+    approvers: p.Approvers = None,
     with_evidence: p.WithEvidence = False,
     classification: p.UpTo = None,
     as_json: p.AsJson = False,
@@ -29,6 +37,21 @@ def export(
     """Write a ledger as plain files for an auditor. Without --with-evidence, no content leaves."""
     limit = p.evidence_limit(with_evidence, classification)
     selective = (engagement, ancestors, start) != (None, None, None)
+    if format == "prov":
+        if selective:
+            raise JepError("--format prov writes the whole ledger, and takes no selection")
+        pinned = Keys.load(approvers) if approvers else None
+        options = Options(keys=Keys.load(*keys or ()), approvers=pinned)
+        events = exporting.export_prov(ledger, folder, evidence=limit, options=options)
+        file = folder / exporting.PROV_FILE
+        if as_json:
+            emit({"folder": str(folder), "file": str(file), "events": events})
+        else:
+            held = "with evidence in clear" if limit else "without evidence"
+            say(f"Wrote {events:,} events as PROV-O, {held}, to {file}.")
+        return
+    if keys or approvers:
+        raise JepError("--keys and --approvers go with --format prov")
     if selective:
         old = Checkpoint.load(start) if start else None
         events, items = exporting.export_selection(

@@ -51,7 +51,7 @@ class Decision(Span):
         content: bytes | str = bytes(data)
         with suppress(UnicodeDecodeError):
             content = str(data, "utf-8")
-        step = self.step("jepkit.read", "read")
+        step = self.step("jepkit.read", "read", "read_only")
         if source is not None:
             step.attach({"source": source})
         step.attach({"content": content})
@@ -108,14 +108,11 @@ class Decision(Span):
         self.scribe.journal.settle(self.batches)
         return record
 
-    def step(self, type: str, action: str, side_effect: str = "read_only") -> Span:
-        what = {
-            "type": type,
-            "action": action,
-            "actor_kind": self.what["actor_kind"],
-            "side_effect": side_effect,
-            "status": "success",
-        }
+    def step(self, type: str, action: str, side_effect: str | None = None) -> Span:
+        """Without a side effect it is a statement, and has no status as a call has."""
+        what = {"type": type, "action": action, "actor_kind": self.what["actor_kind"]}
+        if side_effect:
+            what |= {"side_effect": side_effect, "status": "success"}
         return Span(self.scribe, Call(self.who, what, {}), Scope(self, (), self.labels, ()))
 
 
