@@ -44,9 +44,12 @@ def export_prov(
     options: Options | None = None,
 ) -> int:
     """Write W3C PROV-O, and return the number of events. Raises `Fault` unless all verify."""
-    with files.new_folder(folder) as draft, review.open(ledger, options) as source:
-        with (draft / PROV_FILE).open("w", encoding="utf-8", newline="\n") as file:
-            return write_prov(source, file, evidence)
+    with (
+        files.new_folder(folder) as draft,
+        review.open(ledger, options) as source,
+        (draft / PROV_FILE).open("w", encoding="utf-8", newline="\n") as file,
+    ):
+        return write_prov(source, file, evidence)
 
 
 def export_selection(
