@@ -4,6 +4,7 @@ import os
 import random
 import sqlite3
 import time
+import weakref
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -14,6 +15,8 @@ from jep.files import StrPath, sync
 
 _DAMAGE = ("SQLITE_CORRUPT", "SQLITE_CONSTRAINT", "SQLITE_MISMATCH")
 _WITHOUT_LOCKS = "win32-none" if os.name == "nt" else "unix-none"
+
+_instances: "weakref.WeakValueDictionary[int, SQLite]" = weakref.WeakValueDictionary()
 
 
 class SQLite(Database):
@@ -29,8 +32,10 @@ class SQLite(Database):
         self._connection: sqlite3.Connection | None = None
         self._syncing: bool | None = None
         self._frozen_at: int | None = None
-        self._wal_name = f"{self.path}-wal"
+        self._file_name, self._wal_name = str(self.path), f"{self.path}-wal"  # quicker than a Path
         self._files: tuple[int, int] | None = None
+        self._connected_in = 0
+        _instances[id(self)] = self
 
     @property
     def connection(self) -> sqlite3.Connection:
@@ -56,6 +61,8 @@ class SQLite(Database):
             self.begin(sync)
 
     def commit(self) -> None:
+        if self._writable and self._is_inherited():
+            raise StoreError(f"{self.name}: the transaction belongs to this process's parent")
         self.execute("COMMIT")
 
     def rollback(self) -> None:
@@ -123,7 +130,7 @@ class SQLite(Database):
 
     def _files_on_disk(self) -> tuple[int, int] | None:
         try:
-            return os.stat(self.path).st_ino, os.stat(self._wal_name).st_ino  # noqa: PTH116
+            return os.stat(self._file_name).st_ino, os.stat(self._wal_name).st_ino  # noqa: PTH116
         except OSError:
             return None
 
@@ -145,7 +152,22 @@ class SQLite(Database):
         except OSError:
             return 0
 
+    def _is_inherited(self) -> bool:
+        return self._connection is not None and self._connected_in != os.getpid()
+
+    def _check_no_inherited_locks(self) -> None:
+        """SQLite would count a parent's locks as ours, and write without holding any."""
+        for reference in _instances.valuerefs():
+            if (other := reference()) and other._is_inherited() and other.path == self.path:
+                raise StoreError(
+                    f"cannot write to {self.name}: this process was forked while its parent was "
+                    "reading it. Start it with the spawn method, or outside the read"
+                )
+
     def _connect(self) -> sqlite3.Connection:
+        if self._writable:
+            self._check_no_inherited_locks()
+        self._connected_in = os.getpid()
         connection = self._connection = sqlite3.connect(
             f"{self.path.as_uri()}?{self._mode()}",
             uri=True,

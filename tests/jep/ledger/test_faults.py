@@ -12,7 +12,7 @@ import pytest
 
 import jep
 from jep.database import StoreError
-from jep.ledger import KeyRetired, Ledger, custody
+from jep.ledger import KeyRetired, Ledger, custody, read
 from tests.support.ledgers import add, audit, entry, events, head
 
 resource = pytest.importorskip("resource", reason="needs fork and signals")
@@ -122,6 +122,20 @@ def test_forks_share_a_writer_with_busy_threads(location, tmp_path):
         for thread in threads:
             thread.result()
     assert check_receipts(location, [receipts]) == 240 == head(location).size - 2
+
+
+def test_a_fork_amid_a_read_or_a_transaction_may_not_write_without_locks(tmp_path):
+    def refused(attempt):
+        with pytest.raises(StoreError, match="parent"):
+            attempt()
+
+    with Ledger(path := tmp_path / "audit.db") as ledger:
+        with read(path):
+            finish([started(refused, lambda: add(ledger))])
+        with ledger.transaction() as transaction:
+            finish([started(refused, transaction.view.store.commit)])
+        finish([started(add, ledger)])
+    assert audit(path).events == 3
 
 
 def test_busy_writers_starve_nobody_and_alarm_no_verifier(location):

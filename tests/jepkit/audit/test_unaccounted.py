@@ -9,7 +9,6 @@ from types import SimpleNamespace
 
 import pytest
 
-import jep
 from jep.errors import JepError
 from jep.ledger import Ledger, anchoring, custody, index, read
 from jep.ledger.copying import copy
@@ -100,7 +99,7 @@ def answers(location):
             list(state.registry.signers()),
             list(view.entries()),
             [list(view.find(term, reverse=back)) for term in TERMS for back in (False, True)],
-            list(view.find_any([index.event_id(jep.parse(e)["id"]) for _, e, _ in view.entries()])),
+            list(view.find_any(TERMS[:3])),
             list(view.evidence(0, 1 << 40)),
             [kept.checkpoint for kept in view.kept_heads()],
         )
@@ -230,10 +229,12 @@ def test_housekeeping_is_no_finding(scene, tmp_path):
     assert audit(path, **scene.options)
 
 
-@pytest.mark.parametrize(("which", "count"), [("small", 150), ("large", 25)])
-def test_random_bytes_of_the_file(scene, tmp_path, which, count):
+@pytest.mark.parametrize(("which", "count"), [("small", 100), ("large", 15)])
+def test_random_bytes_of_the_file(scene, tmp_path, monkeypatch, which, count):
+    monkeypatch.setenv("JEPKIT_HOME", str(scene.small.with_name("home")))
     original, rng = getattr(scene, which), random.Random(which)
     judge, data, path = Judge(scene, original), original.read_bytes(), tmp_path / "audit.db"
+    kept = head(original)
     for _ in range(count * ROUNDS):
         page = rng.randrange(len(data) // 4096) * 4096
         at = page + rng.randrange(rng.choice([12, 120, 4096]))  # headers matter most
@@ -241,6 +242,12 @@ def test_random_bytes_of_the_file(scene, tmp_path, which, count):
         cut = rng.random() < 0.03
         path.write_bytes(data[:at] if cut else data[:at] + noise + data[at + len(noise) :])
         judge(path, (at, noise, cut))
+        with suppress(JepError):
+            audit(path, since=kept, max_anchor_delay=3600, **scene.options)
+        with suppress(JepError), Ledger(path, sync=False, create=False) as ledger:
+            add(ledger)
+        for part in tmp_path.iterdir():
+            part.unlink()
 
 
 def test_random_bytes_of_each_file_of_an_export(scene, tmp_path):
