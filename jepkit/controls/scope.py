@@ -58,6 +58,8 @@ def declare(
     scribe: "Scribe", recorded: Topics, on_request: Topics, not_recorded: Topics
 ) -> Declared:
     """Write the declaration, unless it is the one in force."""
+    from jepkit.recorder import rehearsal  # which a verifier need not load
+
     lists = [[e] if isinstance(e, str) else list(e) for e in (recorded, on_request, not_recorded)]
     topics = [topic for each in lists for topic in each]
     if not all(isinstance(topic, str) and topic.strip() for topic in topics):
@@ -68,6 +70,8 @@ def declare(
         name: [scribe.members({"text": topic}, frozenset())["text"] for topic in each]
         for name, each in zip(_TITLES, lists, strict=True)
     }
+    if rehearsal.stand_in:  # the module of a replayed rule may declare as it is imported
+        return Declared(0, 0, *stated.values())
     scribe.journal.check()
     scribe.journal.commit()  # what was recorded under the earlier scope comes before this one
     with scribe.journal.ledger.transaction() as transaction:

@@ -189,7 +189,8 @@ def test_the_command_takes_code_from_the_command_line_only(recorder, path, tmp_p
         "import jepkit\njepkit.Recorder('audit.db').trace('a')(open)('ran', 'w')"
     )
     (tmp_path / "agent.py").write_text(
-        "import jepkit\njepkit.Recorder('audit.db').configure('judge', prompt='new')\n"
+        "import jepkit\nrecorder = jepkit.Recorder('audit.db')\n"
+        "recorder.configure('judge', prompt='new'), recorder.declare_scope(recorded='all')\n"
         "def right(case): print('noise'); return 4\n"
         "def wrong(case): return 'PRIVATE'\n"
         "def broken(case): raise ValueError('PRIVATE')\n"
@@ -207,6 +208,7 @@ def test_the_command_takes_code_from_the_command_line_only(recorder, path, tmp_p
     assert "as it is imported" in run("acts:rule", status=2).err
     assert "cannot load" in run("agent:absent", status=2).err
     assert "no such decision" in run("agent:right", "--action", "other", status=2).err
+    assert not sql(path, "SELECT 1 FROM entries WHERE CAST(event AS TEXT) LIKE '%jepkit.scope%'")
     assert not (tmp_path / "ran").exists() and len(written(path)) == before
     assert sql(
         path, 'SELECT 1 FROM entries WHERE CAST(event AS TEXT) LIKE \'%"purpose":"replay"%\''
