@@ -10,7 +10,7 @@ from psycopg.pq import TransactionStatus
 from jep.database import PATIENCE, DamagedError, StoreError
 
 # A host that vanishes without closing its sockets is noticed within a minute.
-_DEFAULTS = {
+_DEFAULTS: dict[str, Any] = {
     "fallback_application_name": "jepkit",
     "keepalives_idle": 20,
     "keepalives_interval": 5,
@@ -50,7 +50,9 @@ class Session:
     def __init__(self, name: str, parameters: dict[str, Any]) -> None:
         self._name = name
         self._process = os.getpid()
-        timeout = {"connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)}
+        timeout: dict[str, Any] = {
+            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
+        }
         try:
             self._connection = psycopg.connect(
                 **_DEFAULTS | timeout | parameters | {"client_encoding": "utf8"}, autocommit=True

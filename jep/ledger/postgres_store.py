@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from jep.database import PATIENCE, Database, StoreError
+from jep.database import PATIENCE, Database, InDoubtError, StoreError
 from jep.ledger import postgres_schema as schema
 from jep.ledger import postgres_url
 from jep.ledger.postgres_session import Busy, ConnectionLost, Session
@@ -144,17 +144,19 @@ class PostgresStore(Database):
 
     def scrub(self) -> None:
         """Rewrites the table of evidence. The write-ahead log, replicas and backups keep theirs."""
-        session = self._connected()
-        [(is_owner, now)] = session.script(
-            "SELECT pg_has_role(relowner, 'USAGE'), pg_current_xact_id()::text"
-            " FROM pg_class WHERE oid = 'evidence'::regclass"
-        )
-        if not is_owner:  # VACUUM would skip the table with a mere warning
-            raise StoreError(f"{self.name}: only the tables' owner can scrub; erase again as it")
-        for _ in self._attempts():  # the rewrite keeps rows that an older snapshot may need
-            if not session.query(_OLDER_SESSIONS, (now,)):
-                session.script("VACUUM FULL evidence")
-                return
+        with closing(Session(self.name, self._parameters)) as session:
+            [(is_owner, now)] = session.script(
+                "SET lock_timeout = '50ms';"  # writers queue behind a rewrite that waits
+                "SELECT pg_has_role(relowner, 'USAGE'), pg_current_xact_id()::text"
+                " FROM pg_class WHERE oid = 'evidence'::regclass"
+            )
+            if not is_owner:  # VACUUM would skip the table with a mere warning
+                raise StoreError(f"{self.name}: only the tables' owner can erase; use that role")
+            for _ in self._attempts():  # the rewrite keeps rows that an older snapshot may need
+                if not session.query(_OLDER_SESSIONS, (now,)):
+                    with suppress(Busy):
+                        session.script("VACUUM FULL evidence")
+                        return
         raise StoreError(f"{self.name}: a reader still holds the old bytes; erase again")
 
     def disconnect(self) -> None:
@@ -218,7 +220,7 @@ class PostgresStore(Database):
             except StoreError as error:
                 self.disconnect()
                 cause = error
-        raise StoreError(
+        raise InDoubtError(
             f"{self.name}: the connection was lost during a commit, and whether it took effect is "
             f"not known ({cause}). Look for the events in the ledger before writing them again"
         )

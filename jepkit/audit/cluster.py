@@ -1,5 +1,6 @@
 """Checking events on a Dask cluster, whose workers the verdict then trusts."""
 
+import asyncio
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -11,7 +12,8 @@ from jep.errors import JepError
 from jep.extras import needs_extra
 
 with needs_extra("dask"):
-    from distributed import Client
+    from distributed import Client, Security
+    from distributed.comm.core import connect
 
 Outcome = TypeVar("Outcome")
 
@@ -26,9 +28,12 @@ _VERSION = version("jepkit")
 def dask_executor(address: str) -> Iterator[Executor]:
     """An executor for `Options`. Raises `JepError` if the cluster is out of reach or fails."""
     try:
+        with ThreadPoolExecutor(1) as thread:  # the caller's may be running a loop already
+            thread.submit(asyncio.run, _greet(address)).result()
         client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except Exception as error:  # Dask has no base class for its errors
-        raise JepError(f"cannot reach the Dask scheduler at {address}: {error}") from None
+        cause = str(error) or f"no answer in {CONNECT_SECONDS} s"
+        raise JepError(f"cannot reach the Dask scheduler at {address}: {cause}") from None
     try:
         with _failing_clearly():
             executor = _Cluster(client)
@@ -39,6 +44,14 @@ def dask_executor(address: str) -> Iterator[Executor]:
     finally:
         with suppress(OSError):
             client.close()
+
+
+async def _greet(address: str) -> None:
+    """A `Client` waits for ever on a port that accepts the connection and then says nothing."""
+    async with asyncio.timeout(CONNECT_SECONDS):
+        arguments = Security().get_connection_args("client")  # type: ignore[no-untyped-call]
+        connection = await connect(address, **arguments)  # type: ignore[no-untyped-call]
+        await connection.close()
 
 
 class _Cluster(ThreadPoolExecutor):
