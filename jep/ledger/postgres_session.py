@@ -50,13 +50,11 @@ class Session:
     def __init__(self, name: str, parameters: dict[str, Any]) -> None:
         self._name = name
         self._process = os.getpid()
-        timeout: dict[str, Any] = {
-            "connect_timeout": os.environ.get("PGCONNECT_TIMEOUT", _CONNECT_SECONDS)
-        }
+        settings = _DEFAULTS | parameters
+        settings["client_encoding"] = "utf8"
+        settings.setdefault("connect_timeout", os.getenv("PGCONNECT_TIMEOUT", _CONNECT_SECONDS))
         try:
-            self._connection = psycopg.connect(
-                **_DEFAULTS | timeout | parameters | {"client_encoding": "utf8"}, autocommit=True
-            )
+            self._connection = psycopg.connect(**settings, autocommit=True)
         except (psycopg.Error, UnicodeError) as error:
             raise ConnectionLost(f"cannot connect to {name}: {_one_line(error)}") from None
         self._cursor = psycopg.RawCursor(self._connection)
