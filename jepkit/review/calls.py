@@ -43,7 +43,10 @@ def end_of(source: Source, start: Item) -> Item | None:
     if status_of(start) != "started" or start.bad:
         return None
     # A call's end comes after all that it encloses, so from behind it is met first.
-    own = source.children(start, index.actor(start.identity[0] or ""), reverse=True)
+    who, id = start.identity
+    is_ours = start.what.get("status") == "started"  # jep-agent-sdk's ends are not indexed as such
+    term = index.ends(id or "") if is_ours else index.actor(who or "")
+    own = source.children(start, term, reverse=True)
     return next((end for end in own if _is_end(end) and _may_end(start, end) and not end.bad), None)
 
 

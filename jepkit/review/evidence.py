@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from pathlib import Path
 from typing import Any, Literal, TypedDict
 
 import hjs
@@ -13,7 +14,7 @@ from jep.ledger.export import EVIDENCE
 from jepkit.audit.supplied import sealed_items
 from jepkit.evidence import Disclosure
 from jepkit.review.item import Item
-from jepkit.review.supplied import Found, look_up
+from jepkit.review.supplied import Found, in_lines, look_up
 from jepkit.review.verdict import Shown
 
 State = Literal["at hand", "digest only", "erased", "not supplied", "missing", "altered"]
@@ -124,10 +125,11 @@ class _Shelf:
 
     @cached_property
     def _supplied(self) -> dict[str, Found | None]:
-        paths, export = list(self.source.options.evidence), self.source.export
-        if export and (export.folder / EVIDENCE).exists():
-            paths.append(export.folder / EVIDENCE)
-        return look_up(paths, {each for item in self.items for _, each in hjs.digests(item.fields)})
+        source, paths = self.source, list(self.source.options.evidence)
+        if source.kind in ("export", "selection"):
+            paths += Path(source.location).glob(EVIDENCE)
+        wanted = {each for item in self.items for _, each in hjs.digests(item.fields)}
+        return look_up(paths, wanted) | dict(in_lines(source.bundled, wanted))
 
     @cached_property
     def _erasures(self) -> dict[tuple[int, int], Item]:

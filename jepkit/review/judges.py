@@ -1,5 +1,6 @@
 """What is wrong with one event, by the rules that `verify` applies to it."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from typing import Protocol
 
@@ -8,6 +9,7 @@ from jep.database import DamagedError
 from jep.errors import Fault
 from jep.ledger import index, statements
 from jep.ledger.keyring import Pins
+from jep.ledger.registry import Registry
 from jep.ledger.state import State
 from jep.ledger.view import View
 from jep.result import Result
@@ -32,45 +34,59 @@ class Judge(Protocol):
         """Whether the entry may have been edited, found out as cheaply as can be."""
 
 
-class LedgerJudge:
-    """Inclusion under the signed head, the keys in force at a position, and trust in the ledger."""
+class HeadJudge(ABC):
+    """Inclusion under a signed head, the keys in force at a position, and trust in the ledger."""
 
-    def __init__(self, view: View, options: Options) -> None:
-        self._any_actor = options.rules.any_actor
-        self.state: State | None = None
+    def __init__(self, options: Options) -> None:
+        self._keys, self._any_actor = options.keys, options.rules.any_actor
+        self.registry: Registry | None = None
+        self.faults: list[Fault] = []
         self.doubts: list[Fault] = []
-        last = last_position(view.store)
-        try:
-            registry = self._read_state(view).registry
-            self._pins = Pins(options.keys, registry.origin)
-            registry.trusted_by(trusted_keys(registry.origin, options.keys)[0])
-        except DamagedError as error:
-            self.doubts.append(Fault("ERR_LEDGER_DAMAGED", str(error)))
-            view.size = last
-        except Fault as fault:
-            self.doubts.append(fault)
-        self.faults = list(self.doubts)
-        if last > view.size:
-            cause = f"the entries after {view.size} are not under the signed head, and are left out"
-            self.faults.append(Fault("ERR_ENTRY_UNSEALED", cause))
 
     def check(self, position: int, entry: bytes) -> list[Fault]:
         if not entry:
             return [Fault("ERR_ENTRY_MISSING", "the entry is missing")]
         if self.suspects(position, entry):
-            cause = "the signed head does not cover it: it, or a hash stored near it, was changed"
+            cause = "the signed head does not cover it: it, or a hash that proves it, was changed"
             return [Fault("ERR_ENTRY_ALTERED", cause)]
         try:
             fields = decode(entry)
         except Fault as fault:
             return [fault]
-        if not self.state:
+        if not (registry := self.registry):
             return []
-        registry = self.state.registry
         result = registry.validate(position, fields, EXTENSIONS, self._pins, self._any_actor)
         if result.event and result.event.json != entry:
             return [Fault("ERR_ENTRY_ALTERED", "the entry is not the canonical form of its event")]
         return _faults(result)
+
+    @abstractmethod
+    def suspects(self, position: int, entry: bytes) -> bool: ...
+
+    def _judge_by(self, registry: Registry) -> None:
+        """Take the registry of a head that holds. Raises `Fault` if the ledger is not trusted."""
+        self.registry, self._pins = registry, Pins(self._keys, registry.origin)
+        registry.trusted_by(trusted_keys(registry.origin, self._keys)[0])
+
+
+class LedgerJudge(HeadJudge):
+    """For a whole ledger or export. Without a sound head, every event is invalid."""
+
+    def __init__(self, view: View, options: Options) -> None:
+        super().__init__(options)
+        self.state: State | None = None
+        last = last_position(view.store)
+        try:
+            self._judge_by(self._read_state(view).registry)
+        except DamagedError as error:
+            self.doubts.append(Fault("ERR_LEDGER_DAMAGED", str(error)))
+            view.size = last
+        except Fault as fault:
+            self.doubts.append(fault)
+        self.faults += self.doubts
+        if last > view.size:
+            cause = f"the entries after {view.size} are not under the signed head, and are left out"
+            self.faults.append(Fault("ERR_ENTRY_UNSEALED", cause))
 
     def suspects(self, position: int, entry: bytes) -> bool:
         return self.state is not None and not self._inclusion.covers(position, entry)

@@ -56,7 +56,7 @@ def relied_on(source: Source, digest: str) -> Reliance:
 
     def links() -> Iterator[tuple[bytes, int]]:
         for item in source.find():
-            if source.state and item.suspect:  # the edit may have cut a link
+            if source.kind != "trace" and item.suspect:  # the edit may have cut a link
                 shown.count(item)
             if spelled in item.data and (item.bad or _cites(item, digest)):
                 cited_by.append(item.position)

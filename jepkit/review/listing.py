@@ -54,7 +54,7 @@ class Filter:
             since, until = (None if at is None else int(at) for at in (self.since, self.until))
             terms.append(index.period(since, until))
         status = self._stated_status
-        if not source.state:  # nothing vouches for the content of a trace until it is verified
+        if not source.state:  # an edit could hide an event from an index made of it just now
             return source.find(first=first, last=last, reverse=reverse)
         # jep-agent-sdk states starts and successes in members that are not indexed.
         if status is None or status in ("started", "success"):

@@ -42,7 +42,8 @@ class Scratch(SQLiteStore):
         self.execute_many("INSERT INTO entries VALUES (?, ?, ?)", rows)
         view = View(self)
         view.size = size = last_position(self)
-        for block in range(size // BLOCK):
+        filled = f"SELECT DISTINCT (position - 1) / {BLOCK} FROM entries WHERE position <= ?"
+        for (block,) in self.execute(filled, (size // BLOCK * BLOCK,)):
             postings = index.Postings()
             index.post_entries(postings, view.entries(block * BLOCK + 1, (block + 1) * BLOCK))
             self.execute_many(

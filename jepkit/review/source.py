@@ -18,7 +18,7 @@ from jep.ledger.view import END, View, read
 from jepkit.audit.options import Options
 from jepkit.audit.targets import Kind, kind_of
 from jepkit.review.item import Item
-from jepkit.review.judges import Judge, LedgerJudge, TraceJudge
+from jepkit.review.judges import HeadJudge, Judge, LedgerJudge, TraceJudge
 from jepkit.review.naming import locate
 from jepkit.review.scratch import Scratch, TraceFiles
 
@@ -40,9 +40,13 @@ class Source:
         self.kind, self.location, self.options = kind, location, options
         self.view, self.judge = view, judge
         self.state = judge.state if isinstance(judge, LedgerJudge) else None
-        """None for a trace, and for a ledger without a sound head."""
-        self.origin = self.state.registry.origin if self.state else None
+        """Only a ledger or an export with a sound head has one."""
+        registry = judge.registry if isinstance(judge, HeadJudge) else None
+        self.origin = registry.origin if registry else None
+        self.gapless = kind in ("ledger", "export")
         self.export: Export | None = None
+        self.bundled: list[bytes] = []
+        """The evidence in a bundle."""
         self.files: list[tuple[str, int]] = []
         """For a trace: each file, and the position of its first line."""
         self._item = lru_cache(512)(lambda position, data: Item(position, data, judge))
@@ -57,8 +61,8 @@ class Source:
     def named(self, name: str | int) -> Item:
         """By position, id or hash prefix. Raises `JepError` for none or several."""
         item = self.at(locate(self.view, name))
-        if not item.data and self.kind == "trace":
-            raise JepError(f"line {item.position} is blank")
+        if not (item.data or self.gapless):
+            raise JepError(f"this {self.kind} has no event at {item.position}")
         return item
 
     def find(
@@ -114,16 +118,15 @@ class Source:
         """In a ledger, one empty entry stands for each run of missing ones."""
         query = "SELECT position, event FROM entries WHERE position BETWEEN ? AND ?"
         query += f" ORDER BY position {'DESC' if reverse else 'ASC'} LIMIT 64"
-        gapless = self.kind != "trace"
         while first <= last and (rows := self.view.store.execute(query, (first, last))):
             for position, entry in rows:
                 if not first <= position <= last:
                     raise DamagedError(f"{self.view.store.name} is damaged: it is out of order")
-                if gapless and position != (expected := last if reverse else first):
+                if self.gapless and position != (expected := last if reverse else first):
                     yield expected, b""
                 yield position, entry if isinstance(entry, bytes) else b""
                 first, last = (first, position - 1) if reverse else (position + 1, last)
-        if gapless and first <= last:
+        if self.gapless and first <= last:
             yield first, b""
 
 
@@ -141,7 +144,7 @@ class _Forgiving(View):
 
 @contextmanager
 def open(target: StrPath | Sequence[StrPath], options: Options | None = None) -> Iterator[Source]:
-    """Open a ledger, an export, or the files of one trace. Never changes them.
+    """Open a ledger, an export, a selection, a bundle, or the files of one trace, to read.
 
     Of `options`, it heeds `keys`, `rules`, `did_key` and `evidence`.
     """
@@ -151,8 +154,10 @@ def open(target: StrPath | Sequence[StrPath], options: Options | None = None) ->
     if not paths:
         raise JepError("there is nothing to read")
     if kinds != {"trace"} and len(paths) > 1:
-        raise JepError("a ledger or an export is read alone")
+        raise JepError("only trace files can be read together")
     kind, location = kinds.pop(), paths[0]
+    if kind not in ("ledger", "export", "selection", "bundle", "trace"):
+        raise JepError(f"{location} is a {kind}, which holds no event; `jepkit verify` checks it")
     if kind == "ledger":
         with read(location) as strict:
             view = _Forgiving(strict.store)
@@ -164,6 +169,14 @@ def open(target: StrPath | Sequence[StrPath], options: Options | None = None) ->
             store.load_export(export := Export(Path(location)))
             source = Source(kind, location, view, LedgerJudge(view, options), options)
             source.export = export
+        elif kind != "trace":
+            from jepkit.review.excerpts import ExcerptJudge, read_excerpt
+
+            excerpt, bundled = read_excerpt(kind, location)
+            judge = ExcerptJudge(excerpt, store, options)
+            view.size = judge.size
+            source = Source(kind, location, view, judge, options)
+            source.bundled = bundled
         else:
             files = TraceFiles(store, paths, options.rules.canonical)
             view.size = files.size

@@ -44,12 +44,14 @@ def look_up(paths: Iterable[StrPath], wanted: Collection[str]) -> dict[str, Foun
     return found
 
 
+def in_lines(clear: Iterable[bytes], wanted: Collection[str]) -> Iterator[tuple[str, Found]]:
+    return ((name, Found.of_line(line)) for line in clear if (name := digest(line)) in wanted)
+
+
 def _in_file(path: Path, wanted: Collection[str]) -> Iterator[tuple[str, Found | None]]:
     with path.open("rb") as file:
         if path.name == EVIDENCE:
-            for _, line in lines(file, MAX_FILE_BYTES):
-                if (name := digest(line)) in wanted:
-                    yield name, Found.of_line(line)
+            yield from in_lines((line for _, line in lines(file, MAX_FILE_BYTES)), wanted)
             return
         if (name := "sha256:" + file_digest(file, "sha256").hexdigest()) in wanted:
             yield name, Found.of_bytes(read_bytes(path))

@@ -15,6 +15,12 @@ TRACE_NOTICE = (
     "Other events were not checked. Only `jepkit verify` rules out omissions, and only in a "
     "ledger or an export: a bare trace has no signed head."
 )
+EXCERPT_NOTICE = (
+    "This is only a part of a ledger. What it leaves out cannot be seen: other failures, a key's "
+    "revocation, or the end of a call that looks unfinished. Only `jepkit verify` of the whole "
+    "ledger rules out omissions."
+)
+_NOTICES = {"trace": TRACE_NOTICE, "selection": EXCERPT_NOTICE, "bundle": EXCERPT_NOTICE}
 MAX_FINDINGS = 100
 
 
@@ -79,7 +85,7 @@ class Verdicts:
             "checked": {verdict: self._counts[verdict] for verdict in verdicts},
             "findings": findings,
             "unlisted_findings": self._unlisted,
-            "notice": TRACE_NOTICE if source.kind == "trace" else NOTICE,
+            "notice": _NOTICES.get(source.kind, NOTICE),
         }
 
 

@@ -72,3 +72,11 @@ def test_a_deep_tree_is_not_drawn_as_a_square(tmp_path):
     assert "[299] a 299" in out
     assert KEY.kid in out
     assert max(map(len, out.splitlines())) <= 80
+
+
+def test_a_bundle_is_read_and_a_bare_proof_is_not(ledger, tmp_path):
+    path = tmp_path / "proof"
+    path.write_bytes(jepkit("prove", ledger, 18, "--bundle").out.encode())
+    assert "AssertionError" in jepkit("show", path, 18).out
+    path.write_bytes(jepkit("prove", ledger, 18).out.encode())
+    assert "holds no event" in jepkit("log", path, status=2).err

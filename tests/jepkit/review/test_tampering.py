@@ -16,7 +16,7 @@ from jep.ledger.store import SLOTS
 from jepkit import Recorder, review
 from jepkit.audit import Options
 from jepkit.cli import review_text, stats_text
-from jepkit.exporting import export
+from jepkit.exporting import export, export_selection
 from jepkit.review import Filter
 from jepkit.review.inclusion import Inclusion
 from tests.support.chains import KEY, NOWHERE, draft
@@ -202,3 +202,20 @@ def test_no_content_breaks_an_answer(tmp_path, what, edits):
         found = ask_trace(tmp_path, lines, *question)
         assert [*text(found), *review_text.verdict_lines(found)]
         assert json.loads(json.dumps(found, allow_nan=False)) == found
+
+
+def test_a_selection_is_read_by_its_proofs(ledger, tmp_path):
+    export_selection(ledger, part := tmp_path / "part", ancestors=18, evidence="restricted")
+    whole, found = ask(ledger, review.review), ask(part, review.review)
+    assert (found["status"], found["path"]) == ("valid", whole["path"])
+    assert "only a part" in found["notice"]
+    shown = ask(part, review.show, 11, evidence="restricted")
+    assert shown["evidence"][1]["value"]["type"] == "TimeoutError"
+    with pytest.raises(jep.JepError, match="has no event at 13"):
+        ask(part, review.show, 13)
+    events = part / "events.jsonl"
+    events.write_bytes(events.read_bytes().replace(b"TimeoutError", b"OtherError"))
+    assert codes(ask(part, review.review)) == {(11, "ERR_ENTRY_ALTERED")}
+    registry = part / "registry.jsonl"
+    registry.write_bytes(registry.read_bytes().replace(b"tester#1", b"tester#2"))
+    assert ask(part, review.show, 3)["summary"]["verdict"] == "invalid"
