@@ -105,8 +105,14 @@ def basis_lines(basis: Basis) -> Iterator[str]:
     event, ancestors = basis["event"], basis["ancestors"]
     nodes = {each["position"]: each for each in (event, *ancestors)}
     yield from section("Event", _headline(event))[1:]
-    documents = list(_documents(basis["documents"], nodes))
-    yield from section("Documents that it stood on", documents or ["None was found."])
+    if (cites := basis["cites"]) is None:
+        documents = list(_documents(basis["documents"], nodes))
+        yield from section("Documents that it stood on", documents or ["None was found."])
+    else:
+        others = [each for each in basis["documents"] if each not in cites]
+        cited = list(_documents(cites, nodes))
+        yield from section("Sources that the claim cites", cited or ["None was found."])
+        yield from section("Read before, but not cited", _documents(others, nodes))
     yield from section("Ancestors, nearest first", rows(ancestors, map(_from, ancestors)))
     yield from section("Gaps", _gaps(basis["gaps"]))
 

@@ -24,6 +24,8 @@ def stats_lines(stats: Stats) -> Iterator[str]:
     if stats["own_events"]:
         parts.append(f"{stats['own_events']:,} in the ledger's own name")
     yield f"{counted(stats['events'], 'event')}, with {', '.join(parts)}"
+    if loops := stats["exhausted_loops"]:
+        yield f"{counted(loops, 'loop')} ran out of attempts and went to a person."
     if stats["dropped"]:
         yield f"{counted(stats['dropped'], 'span')} went unrecorded, as jepkit.gap events say."
     yield from _groups("Actor", stats["by_actor"])

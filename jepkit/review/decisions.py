@@ -52,6 +52,7 @@ class Dossier:
     def __init__(self, shown: Shown, first: Item) -> None:
         self.shown, self._seen = shown, {first.position}
         self.unverified: set[int] = set()
+        self.whole = shown.source.kind in ("ledger", "export")  # others may leave events out
         self.blocks, self.later, self.steps = [self._step(first)], list[Step](), list[Step]()
         for block in self.blocks:  # which grow while they are read
             self._follow(block)

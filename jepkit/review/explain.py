@@ -87,10 +87,13 @@ def explain(
             for each in named_items.values()
         ],
     }
+    if answers["risk"] and not dossier.whole:
+        cause = "only a whole ledger or export can show that the decision has all that it needs"
+        shown.fault(Fault("ERR_ENVELOPE_INCOMPLETE", cause, indeterminate=True), first.position)
     if lacking := list(lacks(answers, dossier)):
         names = ", ".join(dict.fromkeys(lack["requirement"] for lack in lacking))
         cause = f"the decision lacks what its risk tier requires: {names}"
-        doubtful = shown.checked()["status"] == "indeterminate"  # it may be here, but unverified
+        doubtful = shown.checked()["status"] == "indeterminate"  # it may exist, but unseen
         shown.fault(Fault("ERR_ENVELOPE_INCOMPLETE", cause, doubtful), first.position)
     return {**shown.checked(), **answers, "lacks": lacking}
 

@@ -12,7 +12,7 @@ from jep.errors import JepError
 from jep.files import StrPath
 from jepkit.audit.supplied import digests_in
 from jepkit.review import calls
-from jepkit.review.ancestry import Ancestry, Document, Gap, Node, node
+from jepkit.review.ancestry import Ancestry, Document, Gap, Node, followed, node
 from jepkit.review.item import Item
 from jepkit.review.scratch import Scratch
 from jepkit.review.source import Source
@@ -21,6 +21,8 @@ from jepkit.review.verdict import Checked, Shown
 
 class Basis(Checked):
     event: Node
+    cites: list[Document] | None
+    """For a claim, the documents that it cites itself."""
     documents: list[Document]
     ancestors: list[Node]
     """Nearest first."""
@@ -40,10 +42,13 @@ def trace(source: Source, name: str | int) -> Basis:
     shown, item = Shown(source), source.named(name)
     item = calls.end_of(source, item) or item
     ancestry = Ancestry(shown, item)
+    documents, parents = ancestry.documents(), followed(ancestry.nodes[item.position])
+    is_claim = item.what.get("type") == "jepkit.claim" and not item.bad
     return {
         **shown.checked(),
         "event": ancestry.nodes[item.position],
-        "documents": ancestry.documents(),
+        "cites": [each for each in documents if each["position"] in parents] if is_claim else None,
+        "documents": documents,
         "ancestors": [ancestry.nodes[position] for position in ancestry.order],
         "gaps": ancestry.gaps(),
     }

@@ -106,6 +106,8 @@ def _batches(shown: Shown, firsts: Iterator[Item]) -> Iterator[list[Dossier]]:
 
 def _unfit(dossier: Dossier) -> str | None:
     """What rules a replay out before any evidence is read."""
+    if not dossier.whole:
+        return "only a part of the ledger is here"
     if dossier.unverified:
         return f"event {min(dossier.unverified)} in it does not verify"
     if dossier.of_type("jepkit.model"):

@@ -139,6 +139,10 @@ def _detail(item: Item) -> str | None:
     what = item.what
     if delegatee := text(what.get("delegatee")):
         return f"to {delegatee}" + (f": {scope}" if (scope := text(what.get("scope"))) else "")
+    if what.get("type") == "jepkit.escalation":
+        return f"exhausted, escalated to {text(what.get('to'))}"
+    if what.get("type") == "jepkit.claim":
+        return None if what.get("sources") else "uncited"
     if dropped := dropped_by(item):
         return f"{dropped:,} not recorded"
     if calls.status_of(item):

@@ -56,6 +56,7 @@ class Stats(Checked):
     own_events: int
     reads: int
     handoffs: int
+    exhausted_loops: int
     dropped: int
     """What integrations say that they could not record."""
     calls: Outcomes
@@ -150,6 +151,8 @@ class Totals:
             self._counts["own"] += 1
         elif item.what.get("type") == "jepkit.read":
             self._counts["reads"] += 1
+        elif item.what.get("type") == "jepkit.escalation":
+            self._counts["exhausted_loops"] += 1
         elif dropped := dropped_by(item):
             self._counts["dropped"] += dropped
         elif item.fields["verb"] == "D":
@@ -200,6 +203,7 @@ class Totals:
             "own_events": counts["own"],
             "reads": counts["reads"],
             "handoffs": counts["handoffs"],
+            "exhausted_loops": counts["exhausted_loops"],
             "dropped": counts["dropped"],
             "calls": _outcomes(self._outcomes["all"][None]),
             "by_actor": self._groups("actor"),

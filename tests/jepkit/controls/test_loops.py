@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from jepkit import Attempts, Exhausted, JepError
+from tests.support.cli import jepkit
 from tests.support.recording import written
 
 
@@ -46,6 +47,8 @@ def test_exhaustion_is_committed_before_the_hook_is_called(recorder, path):
     assert (escalation.what["to"], escalation.what["attempts"]) == ("on-call", 3)
     assert escalation.parents == {ends(path)[2].hash: "caused-by"}
     assert raised.value.__cause__.args == (3,)
+    assert "1 loop ran out of attempts" in jepkit("stats", path).out
+    assert "escalated to on-call" in jepkit("log", path).out
 
 
 def test_an_async_hook_is_awaited(recorder):

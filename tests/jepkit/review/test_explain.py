@@ -168,6 +168,14 @@ def test_an_auditor_needs_only_public_keys_and_an_export(path, tmp_path):
     assert "has all" not in jepkit("explain", path, home=tmp_path / "auditor", status=3).out
 
 
+def test_a_selection_gets_no_verdict_as_it_may_leave_an_unapproved_call_out(path, tmp_path):
+    refund(path, "approval", risk="informational")
+    jepkit("export", path, tmp_path / "part", "--ancestors", written(path)[-1].hash)
+    assert "has all" not in jepkit("explain", tmp_path / "part", status=3).out
+    out = jepkit("replay", tmp_path / "part", "--rule", "builtins:id", status=3).out
+    assert "only a part of the ledger is here" in out
+
+
 def test_reading_is_recorded_and_limited(path):
     first = refund(path)
     assert not explained(path, first, "internal")["about"]["opened"]
