@@ -88,7 +88,7 @@ def explain(
         ],
     }
     if answers["risk"] and not dossier.whole:
-        cause = "only a whole ledger or export can show that the decision has all that it needs"
+        cause = "only a whole ledger or export can show that the decision is complete"
         shown.fault(Fault("ERR_ENVELOPE_INCOMPLETE", cause, indeterminate=True), first.position)
     if lacking := list(lacks(answers, dossier)):
         names = ", ".join(dict.fromkeys(lack["requirement"] for lack in lacking))
