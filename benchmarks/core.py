@@ -45,7 +45,7 @@ def _content(number: int, note: str) -> tuple[Json, Json]:
     return what, {"https://hjs.org/evidence-refs": dict(_EVIDENCE)}
 
 
-def signing(size: str, note: str, calls: int, target: float | None) -> None:
+def signing(size: str, note: str, calls: int, target: float) -> None:
     peer_key = Ed25519PrivateKey.from_private_bytes(SEED)
     secret = crypto_sign_seed_keypair(SEED)[1]
     event = jep.sign(sample_event(note=note), KEY)
@@ -63,7 +63,7 @@ def signing(size: str, note: str, calls: int, target: float | None) -> None:
     costs(f"build and sign, {size}", we, "libsodium alone", floor)
 
 
-def validation(size: str, note: str, calls: int, target: float | None) -> None:
+def validation(size: str, note: str, calls: int, target: float) -> None:
     event = jep.sign(sample_event(note=note), KEY)
     data = event.json
     _, message, signature = jws.split(event.fields["sig"], event.payload)
@@ -123,9 +123,9 @@ def main() -> None:
     small = f"{len(jep.sign(sample_event(), KEY).json)} bytes"
     large = "Zoë a vérifié la commande et l'a approuvée. ✓\n" * 1961
     signing(small, "", 30, 2.5)
-    signing("100 KB value", large, 2, None)
+    signing("100 KB value", large, 2, 0)
     validation(small, "", 30, 3)
-    validation("100 KB value", large, 2, None)
+    validation("100 KB value", large, 2, 0)
     with workspace() as folder:
         acceptance(folder)
 

@@ -1,5 +1,6 @@
 """What the benchmarks share: a throwaway key folder, timing, and rows of ratios."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -13,6 +14,8 @@ from pathlib import Path
 @contextmanager
 def workspace() -> Iterator[Path]:
     """A temporary folder that also holds JEPKIT_HOME."""
+    for package in ("jep", "jac", "hjs", "jepkit"):  # as an installer does, and did for the peers
+        compileall.compile_dir(Path(__file__).parents[1] / package, quiet=1)
     with tempfile.TemporaryDirectory(prefix="jepkit-bench-") as folder:
         os.environ["JEPKIT_HOME"] = str(Path(folder, "home"))
         yield Path(folder)
@@ -43,25 +46,25 @@ def duration(seconds: float) -> str:
 
 
 def faster(
-    name: str, ours: float, peer_name: str, peer: float, target: float | None = None
+    name: str, ours: float, peer_name: str, peer: float, target: float = 0, memory: float = 0
 ) -> None:
     """Print how many times as fast as a peer we are. `target` is the least that we aim for."""
-    verdict = (
-        f" (target {target}x: {'met' if peer / ours >= target else 'MISSED'})" if target else ""
-    )
-    _row(name, ours, peer_name, peer, f"{peer / ours:.1f}x as fast{verdict}")
+    verdict = _verdict(f"target {target}x", peer / ours >= target) if target else ""
+    _row(name, ours, peer_name, peer, f"{peer / ours:.1f}x as fast{verdict}", memory)
 
 
 def costs(
-    name: str, ours: float, floor_name: str, floor: float, limit: float | None = None
+    name: str, ours: float, floor_name: str, floor: float, limit: float = 0, memory: float = 0
 ) -> None:
     """Print our cost as a multiple of a floor. `limit` is the most that we allow."""
-    verdict = f" (limit {limit}x: {'met' if ours / floor <= limit else 'MISSED'})" if limit else ""
-    _row(name, ours, floor_name, floor, f"{ours / floor:.2f}x the cost{verdict}")
+    verdict = _verdict(f"limit {limit}x", ours / floor <= limit) if limit else ""
+    _row(name, ours, floor_name, floor, f"{ours / floor:.2f}x the cost{verdict}", memory)
 
 
-def _row(name: str, ours: float, other_name: str, other: float, ratio: str) -> None:
-    print(
-        f"{name:<46}{duration(ours):>10}  {other_name:<26}{duration(other):>10}  {ratio}",
-        flush=True,
-    )
+def _verdict(aim: str, met: bool) -> str:
+    return f" ({aim}: {'met' if met else 'MISSED'})"
+
+
+def _row(name: str, ours: float, other_name: str, other: float, ratio: str, memory: float) -> None:
+    times = f"{name:<46}{duration(ours):>10}  {other_name:<26}{duration(other):>10}"
+    print(f"{times}  {ratio}" + (f", {memory:.0f} MB" if memory else ""), flush=True)
