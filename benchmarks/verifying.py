@@ -7,12 +7,14 @@ import os
 import subprocess
 import sys
 import time
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
+import jep
 from benchmarks import samples
 from benchmarks.commands import Bench
-from benchmarks.core import KEYS
+from benchmarks.core import KEY, KEYS, sample_event
 from benchmarks.harness import costs, faster, race, workspace
 from jep.ledger import Ledger
 from jepkit.audit import Options
@@ -23,7 +25,8 @@ import sys
 from jep_conformance.jep_validate_07 import load_keys, parse_json, validate_event
 keys = load_keys("keys.json")
 with open(sys.argv[1], "rb") as lines:
-    assert all(validate_event(parse_json(x.decode()), keys=keys)["status"] == "valid" for x in lines)
+    for line in lines:
+        assert validate_event(parse_json(line.decode()), keys=keys)["status"] == "valid"
 """
 
 
@@ -38,14 +41,19 @@ def write_parts(folder: Path, *sizes: int) -> list[Path]:
 
 
 def against_the_reference(bench: Bench) -> None:
-    [trace] = write_parts(bench.folder, 50_000)
-    peer = [sys.executable, "-c", _REFERENCE, trace]
-    ours, theirs = race(
-        lambda: bench.run(f"verify {trace} --keys keys.json"),
-        lambda: subprocess.run(peer, cwd=bench.folder, check=True),
-        rounds=3,
-    )
-    faster("jepkit verify, 50,000 events", ours, "reference validator", theirs, 5)
+    """On the events of `core`, and on events with links, which the reference does not follow."""
+    plain = bench.folder / "plain.jsonl"
+    plain.write_bytes(b"".join(jep.sign(sample_event(n), KEY).json + b"\n" for n in range(50_000)))
+    for name, trace in {
+        "events": plain,
+        "linked events": write_parts(bench.folder, 50_000)[0],
+    }.items():
+        ours = partial(bench.run, f"verify {trace} --keys keys.json")
+        peer = partial(
+            subprocess.check_call, [sys.executable, "-c", _REFERENCE, trace], cwd=bench.folder
+        )
+        we, they = race(ours, peer, rounds=3)
+        faster(f"jepkit verify, 50,000 {name}", we, "reference validator", they, 5)
 
 
 def watching(bench: Bench) -> None:
@@ -67,9 +75,7 @@ def memory(bench: Bench) -> None:
         peaks.append([bench.weigh(each)[1] for each in (*commands, f"export {size}.db {size}")])
     for name, small, large in zip(("append", "verify", "export"), *peaks, strict=True):
         verdict = "met" if large - small < 40 else "MISSED"
-        print(
-            f"{name}: {small:.0f} MB at 8,000, {large:.0f} MB at 80,000 (under 40 more: {verdict})"
-        )
+        print(f"{name}: {small:.0f} MB at 8,000, {large:.0f} MB at 80,000 (limit +40: {verdict})")
 
 
 def appending(bench: Bench, store: str, location: str | Path) -> None:

@@ -78,24 +78,27 @@ def prepare(value: Any, depth: int = 1) -> Any:
             raise Fault("ERR_INVALID_JSON", _TOO_DEEP)
         members = value.copy() if type(value) is dict else dict(value)
         for name, item in value.items():
-            kind = type(item)
-            if kind is not str and (kind is not int or abs(item) > MAX_SAFE_INTEGER):
+            if (kind := type(item)) is str or item is None:
+                continue
+            if kind is float:
+                members[name] = _number(item)
+            elif kind is not int or abs(item) > MAX_SAFE_INTEGER:
                 members[name] = prepare(item, depth + 1)
         try:
             names = "".join(members)
         except TypeError:
             raise Fault("ERR_INVALID_JSON", "a member name is not a string") from None
         return members if names.isascii() or max(names) <= "\uffff" else _in_utf16_order(members)
-    if value is None or isinstance(value, (str, bool)):
-        return value
-    if isinstance(value, int):
-        return value if abs(value) <= MAX_SAFE_INTEGER else _large_integer(value)
     if isinstance(value, float):
         return _number(float(value))
     if isinstance(value, (list, tuple)):
         if depth > MAX_DEPTH:
             raise Fault("ERR_INVALID_JSON", _TOO_DEEP)
         return [item if type(item) is str else prepare(item, depth + 1) for item in value]
+    if value is None or isinstance(value, (str, bool)):
+        return value
+    if isinstance(value, int):
+        return value if abs(value) <= MAX_SAFE_INTEGER else _large_integer(value)
     raise Fault("ERR_INVALID_JSON", f"a value of type {type(value).__name__} is not JSON")
 
 
