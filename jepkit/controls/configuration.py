@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import date, datetime
-from typing import Any, TypedDict
+from typing import Any, Protocol, TypedDict, runtime_checkable
 
 import jep
 from hjs import sealed
@@ -23,7 +23,19 @@ POLICY = "jepkit.policy"
 CONFIGURATION = "jepkit.configuration"
 ACTIVATION = "jepkit.activation"
 
-Tool = str | Mapping[str, object] | Callable[..., object]
+
+@runtime_checkable
+class _FrameworkTool(Protocol):
+    """As LangChain's `@tool` makes them."""
+
+    name: str
+    description: str
+
+    @property
+    def args(self) -> object: ...
+
+
+Tool = str | Mapping[str, object] | Callable[..., object] | _FrameworkTool
 
 
 @dataclass(frozen=True)
@@ -218,6 +230,8 @@ def _described(tool: Tool) -> Mapping[str, object]:
         return {"name": tool}
     if isinstance(tool, Mapping):
         return dict(tool)
+    if isinstance(tool, _FrameworkTool):
+        return {"name": tool.name, "description": tool.description, "parameters": tool.args}
     return _given(
         name=getattr(tool, "__name__", type(tool).__name__),
         parameters=", ".join(inspect.signature(tool).parameters),

@@ -48,8 +48,13 @@ class Attempt:
     def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> bool:
         self._block.__exit__(kind, error, traceback)
         self.error = error
-        # A failure to record, or a call that waits for approval, is not the step's own.
-        return isinstance(error, self._retry_on) and not isinstance(error, JepError)
+        return isinstance(error, self._retry_on) and _is_the_step_s_own(error)
+
+
+def _is_the_step_s_own(error: Exception) -> bool:
+    """Not a failure to record, a wait for approval, or the pause of a LangGraph interrupt."""
+    pauses = any(kind.__name__ == "GraphBubbleUp" for kind in type(error).__mro__)
+    return not (pauses or isinstance(error, JepError))
 
 
 class Attempts:

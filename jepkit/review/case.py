@@ -10,7 +10,7 @@ from hjs.capture import Capture
 from hjs.redaction import Redaction
 from jep.errors import Fault
 from jepkit.audit.supplied import sealed_items
-from jepkit.review.configurations import Configuration, Held
+from jepkit.review.configurations import Configuration, Held, PolicyVersion
 from jepkit.review.decisions import Dossier, Step
 from jepkit.review.evidence import Evidence
 
@@ -35,9 +35,16 @@ class Document:
 class Case:
     """Asking for anything that is not on record exactly ends the replay as "cannot tell"."""
 
-    def __init__(self, dossier: Dossier, configuration: Configuration | None, held: Held) -> None:
-        self._dossier, self._configuration, self._held = dossier, configuration, held
-        self._unused = dossier.of_type("jepkit.call")
+    def __init__(
+        self,
+        dossier: Dossier,
+        configuration: Configuration | None,
+        policies: list[PolicyVersion],
+        held: Held,
+    ) -> None:
+        self._dossier, self._configuration = dossier, configuration
+        self._policies, self._held = policies, held
+        self._unused = leading_up(dossier, "jepkit.call")
         self.doubt: str | None = None
         """The first thing that the rule could not be given, even if it went on without."""
 
@@ -71,8 +78,8 @@ class Case:
         return self._exact(self._configured["parts"].get("settings"), "the settings")
 
     def policy(self, name: str) -> Any:
-        """The content of the configuration's policy of this name."""
-        found = (each["content"] for each in self._configured["policies"] if each["name"] == name)
+        """The content of the policy of this name that applies."""
+        found = (each["content"] for each in self._policies if each["name"] == name)
         return self._exact(next(found, None), f"the policy {name}")
 
     def call(self, action: str, /, **arguments: object) -> Any:
@@ -146,12 +153,15 @@ def deciding(dossier: Dossier) -> Step:
     return dossier.blocks[-1]
 
 
-def cited(dossier: Dossier) -> list[Step]:
+def leading_up(dossier: Dossier, type: str) -> list[Step]:
+    """The steps of this type that came before the outcome."""
     end = deciding(dossier).end
-    reads = (
-        step for step in dossier.of_type("jepkit.read") if step.first.what.get("role") != "outcome"
-    )
-    return [step for step in reads if not end or step.first.position < end.position]
+    return [step for step in dossier.of_type(type) if not end or step.first.position < end.position]
+
+
+def cited(dossier: Dossier) -> list[Step]:
+    reads = leading_up(dossier, "jepkit.read")
+    return [step for step in reads if step.first.what.get("role") != "outcome"]
 
 
 def flaw_of(evidence: Evidence | None, harmless: str = "") -> str | None:

@@ -10,7 +10,7 @@ from hjs.sealed import Classification
 from jep.errors import Fault, JepError
 from jep.ledger import index
 from jep.ledger.view import END
-from jepkit.review.decisions import parents_of, require_verified, verified
+from jepkit.review.decisions import Dossier, parents_of, require_verified, verified
 from jepkit.review.evidence import Evidence, evidence_of
 from jepkit.review.item import Item, members, text
 from jepkit.review.source import Source
@@ -191,6 +191,12 @@ def held_by(
 
 def policies_of(shown: Shown, item: Item) -> list[Item]:
     return [parent for parent in parents_of(shown, item) if parent.what.get("type") == POLICY]
+
+
+def own_policies(dossier: Dossier) -> list[Item]:
+    """Those that a decision's blocks name, which apply in place of its configuration's."""
+    named = (each for block in dossier.blocks for each in policies_of(dossier.shown, block.first))
+    return list({each.position: each for each in named}.values())
 
 
 def policy_of(item: Item, held: Held) -> PolicyVersion:

@@ -7,7 +7,7 @@ from jep.errors import Fault, JepError
 from jepkit.controls.approval.rule import REQUEST
 from jepkit.review import explanation as shape
 from jepkit.review.admissions import Admissions
-from jepkit.review.configurations import Held, held_by, in_force, policies_of, policy_of
+from jepkit.review.configurations import Held, held_by, in_force, own_policies, policy_of
 from jepkit.review.decisions import (
     Dossier,
     Step,
@@ -19,7 +19,7 @@ from jepkit.review.decisions import (
 )
 from jepkit.review.explanation import EvidenceClass, Explanation
 from jepkit.review.item import Item, members, text
-from jepkit.review.requirements import lacks
+from jepkit.review.requirements import lacks, strictest
 from jepkit.review.source import Source
 from jepkit.review.summary import document_of, when_of
 from jepkit.review.verdict import Shown
@@ -45,10 +45,13 @@ def explain(
         raise JepError("no decision is recorded here")
     dossier = Dossier(shown, first := decision_of(shown, named))
     stored = in_force(shown, first)
-    policies = policies_of(shown, first) or (stored.policies if stored else [])
+    starts = [block.first for block in dossier.blocks]  # a continuation may add terms
+    policies = own_policies(dossier) or (stored.policies if stored else [])
+    rules = (each.what.get("rule") for each in (*starts, *([stored.item] if stored else ())))
     own = [item for step in (*dossier.blocks, *dossier.steps) for item in step.items]
     items = [*own, *policies, *(stored.items if stored else ())]
     held = held_by(shown, items, evidence, "explain")
+    abouts = (held.get(each.position, {}).get("about") for each in starts)
     admissions = Admissions(shown)
     calls = dossier.of_type("jepkit.call")
     requests = dossier.of_type(REQUEST)
@@ -59,8 +62,8 @@ def explain(
     answers: shape.Answers = {
         **_stated(first),
         "action": text(first.what.get("action")),
-        "risk": text(first.what.get("risk")),
-        "about": held.get(first.position, {}).get("about"),
+        "risk": strictest(text(each.what.get("risk")) for each in starts),
+        "about": next(filter(None, abouts), None),
         "proposals": [_proposal(step.first, held) for step in dossier.own("jepkit.proposal")],
         "inputs": [_input(step.first, held) for step in dossier.of_type(READ)],
         "approvals": [approval for found in approvals.values() for approval in found],
@@ -68,7 +71,7 @@ def explain(
         "reviews": [_review(step.first, held) for step in dossier.own("jepkit.review")],
         "policies": [policy_of(policy, held) for policy in policies],
         "configuration": stored.describe(held) if stored else None,
-        "rule": text(first.what.get("rule") or (stored and stored.item.what.get("rule"))),
+        "rule": next(filter(None, map(text, rules)), None),
         "models": [_model(step) for step in dossier.of_type("jepkit.model")],
         "calls": [_call(call, held, any(map(approvals.get, call.outward()))) for call in calls],
         "setbacks": list(_setbacks(dossier)),

@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import json
 from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any, Literal, TypedDict
@@ -10,11 +11,13 @@ from hjs.capture import Capture
 from hjs.redaction import Redaction
 from hjs.sealed import Classification
 from jep.errors import JepError
+from jepkit.controls.approval.exact import is_exact
 from jepkit.recorder.rehearsal import Recorded, rehearsing
 from jepkit.review import configurations
-from jepkit.review.case import Case, cited, deciding, flaw_of, same
+from jepkit.review.case import Case, cited, deciding, flaw_of, leading_up, same
 from jepkit.review.configurations import Held, Stored
 from jepkit.review.decisions import Dossier, decision_of, decisions, raise_first_finding
+from jepkit.review.evidence import Evidence
 from jepkit.review.item import Item, text
 from jepkit.review.source import Source
 from jepkit.review.verdict import Checked, Shown
@@ -72,13 +75,20 @@ def replay(
     configuration_of = _chooser(shown, configuration)
     for dossiers in _batches(shown, chosen):
         stored = [configuration_of(dossier.blocks[0].first) for dossier in dossiers]
+        policies = [
+            _policies(dossier, each, pinned=configuration is None)
+            for dossier, each in zip(dossiers, stored, strict=True)
+        ]
         steps = [
             step for each in dossiers if not _unfit(each) for step in (*each.blocks, *each.steps)
         ]
         items = [item for step in steps for item in step.items]
         items += [item for each in filter(None, stored) for item in each.items]
+        items += [item for each in policies for item in each]
         held = configurations.held_by(shown, items, up_to, "replay")
-        replayed += (_one(rule, *pair, held) for pair in zip(dossiers, stored, strict=True))
+        replayed += (
+            _one(rule, *each, held) for each in zip(dossiers, stored, policies, strict=True)
+        )
     if not replayed:
         raise_first_finding(shown)
         raise JepError("there is no such decision to replay")
@@ -99,6 +109,12 @@ def _chooser(shown: Shown, name: str | None) -> Callable[[Item], Stored | None]:
     return lambda item: stored
 
 
+def _policies(dossier: Dossier, stored: Stored | None, pinned: bool) -> list[Item]:
+    """A decision's own, as `explain` shows them, unless another configuration was asked for."""
+    own = configurations.own_policies(dossier) if pinned else []
+    return own or (stored.policies if stored else [])
+
+
 def _batches(shown: Shown, firsts: Iterator[Item]) -> Iterator[list[Dossier]]:
     while batch := [Dossier(shown, first) for first in islice(firsts, _AT_ONCE)]:
         yield batch
@@ -110,12 +126,14 @@ def _unfit(dossier: Dossier) -> str | None:
         return "only a part of the ledger is here"
     if dossier.unverified:
         return f"event {min(dossier.unverified)} in it does not verify"
-    if dossier.of_type("jepkit.model"):
+    if leading_up(dossier, "jepkit.model"):
         return "a model was sampled"
     return None if cited(dossier) else "nothing was cited"
 
 
-def _one(rule: Rule, dossier: Dossier, stored: Stored | None, held: Held) -> Replayed:
+def _one(
+    rule: Rule, dossier: Dossier, stored: Stored | None, policies: list[Item], held: Held
+) -> Replayed:
     first = dossier.blocks[0].first
     configuration = stored.describe(held) if stored else None
     found = Replayed(
@@ -133,7 +151,7 @@ def _one(rule: Rule, dossier: Dossier, stored: Stored | None, held: Held) -> Rep
     outcome = held.get(deciding(dossier).items[-1].position, {}).get("output")
     if (flaw := flaw_of(outcome, "inexact")) or not outcome:
         return {**found, "cause": f"its outcome {flaw}"}
-    case = Case(dossier, configuration, held)
+    case = Case(dossier, configuration, [configurations.policy_of(p, held) for p in policies], held)
     try:
         raw = _run(rule, case)
     except KeyboardInterrupt:
@@ -145,19 +163,29 @@ def _one(rule: Rule, dossier: Dossier, stored: Stored | None, held: Held) -> Rep
         return {**found, "cause": f"the rule raised {type(error).__name__}", "replayed": failure}
     if case.doubt:
         return {**found, "cause": case.doubt}
-    # Types that JSON lacks compare as they would be recorded, but never once they are redacted.
-    returned = Capture(Redaction()).take(raw)
-    whole = not {"redacted", "truncated"} & set(returned.caveats)
-    if same(raw, outcome["value"]) or (whole and same(returned.value, outcome["value"])):
+    return _compared(found, outcome, raw)
+
+
+def _compared(found: Replayed, outcome: Evidence, raw: object) -> Replayed:
+    """Data that JSON lacks compares as it would be recorded, but never once it is redacted."""
+    then, (now, caveats, _) = outcome["value"], Capture(Redaction()).take(raw)
+    if same(raw, then):
         return {**found, "result": "same"}
-    if not whole and "inexact" in returned.caveats:
+    # Any other object is recorded as its repr, which may hold an address, or leave things out.
+    if "inexact" in caveats and (len(caveats) > 1 or not is_exact(raw)):
         return {**found, "cause": "what the rule returned cannot be compared exactly"}
-    return {
-        **found,
-        "result": "different",
-        "recorded": outcome["value"],
-        "replayed": returned.value,
-    }
+    if caveats == ("inexact",):
+        if same(now, then):
+            return {**found, "result": "same"}
+        if outcome["caveats"] and same(_unordered(now), _unordered(then)):
+            return {**found, "cause": "the outcomes differ only in order, and may be sets"}
+    return {**found, "result": "different", "recorded": then, "replayed": now}
+
+
+def _unordered(value: object) -> object:
+    if isinstance(value, dict):
+        return {name: _unordered(value[name]) for name in sorted(value)}
+    return sorted(map(_unordered, value), key=json.dumps) if isinstance(value, list) else value
 
 
 def _run(rule: Rule, case: Case) -> object:

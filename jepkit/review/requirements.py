@@ -25,6 +25,12 @@ def lacks(answers: Answers, dossier: Dossier) -> Iterator[Lack]:
             return
 
 
+def strictest(risks: Iterable[str | None]) -> str | None:
+    """What is no tier counts as the highest, as it does in `lacks`."""
+    ranks = {tier: rank for rank, tier in enumerate(_TIERS)}
+    return max(filter(None, risks), key=lambda risk: ranks.get(risk, len(ranks)), default=None)
+
+
 def _informational(answers: Answers, dossier: Dossier) -> Missing:
     sources = [each for each in answers["inputs"] if each["role"] == "source"]
     if not sources:

@@ -3,8 +3,9 @@
 import hmac
 import inspect
 from collections.abc import Callable, Collection
-from contextlib import suppress
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 from hjs.capture_objects import attributes
 from jep.canonical import Json
@@ -13,18 +14,36 @@ from jepkit.controls.approval.errors import ArgumentsUnfit
 from jepkit.recorder.arguments import Binder
 from jepkit.recorder.span import Span
 
+_BINDERS: "WeakValueDictionary[int, ExactBinder]" = WeakValueDictionary()  # by their function's id
+
+
+def is_gated(function: Callable[..., object]) -> bool:
+    """Whether a gate is among the decorators of `function`."""
+    outer = inspect.unwrap(function, stop=lambda each: id(each.__wrapped__) in _BINDERS)  # type: ignore[attr-defined]
+    return hasattr(outer, "__wrapped__")
+
 
 class ExactBinder(Binder):
-    """Leaves nothing out that could change what the call does, and refuses what does not fit."""
+    """Also binds what the callable brings along: a partial's arguments, or its object."""
 
     def __init__(self, function: Callable[..., object]) -> None:
+        _BINDERS[id(function)] = self
+        self._preset = inner if isinstance(inner := _undecorated(function), partial) else None
+        if self._preset:
+            inner = _undecorated(function := self._preset.func)
         super().__init__(function)
-        self._signature = inspect.signature(function)
-        self._bound_to = function.__self__ if inspect.ismethod(function) else None
+        self._signature, self._callable = inspect.signature(function), inner
 
     def bind(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> dict[str, Any]:
+        arguments: dict[str, Any] = {}
+        if self._preset:  # every partial is named "partial"
+            args, kwargs = self._preset.args + args, self._preset.keywords | kwargs
+            arguments["(function)"] = getattr(self._callable, "__name__", "__call__")
+        if inspect.ismethod(self._callable):
+            arguments["self"] = _receiver(self._callable.__self__)
+        elif not inspect.isroutine(self._callable):
+            arguments["self"] = _receiver(self._callable)
         given = self._signature.bind(*args, **kwargs).arguments
-        arguments = {} if self._bound_to is None else {"self": _receiver(self._bound_to)}
         for name, parameter in self._signature.parameters.items():
             value = given.get(name, parameter.default)
             if parameter.kind is parameter.VAR_KEYWORD:
@@ -36,7 +55,7 @@ class ExactBinder(Binder):
                 arguments[f"*{name}"] = list(given.get(name, ()))
             elif name == self.receiver:
                 arguments[name] = _receiver(value)
-            elif name in given or _is_exact(value):  # any other default is likely a sentinel
+            elif name in given or exact.is_exact(value):  # any other default is likely a sentinel
                 arguments[name] = value
         return arguments
 
@@ -90,29 +109,34 @@ class Arguments:
         return hmac.digest(self._secret, f"salt {nonce}".encode(), "sha256")
 
 
+def _undecorated(function: Callable[..., object]) -> Any:
+    return inspect.unwrap(function, stop=lambda f: inspect.ismethod(f) or isinstance(f, partial))
+
+
 def _receiver(receiver: Any) -> object:
-    """A method's object: whole if it is data, or else its class and its public single values.
+    """A method's object: whole if it is data, or else its class and its single values.
 
     So an approval for one account does not serve another, while a connection or a growing list
-    does not stand in the way.
+    does not stand in the way. The person is told what is left out.
     """
-    if _is_exact(receiver):
+    if exact.is_exact(receiver):
         return receiver
     if isinstance(receiver, type):
         return {"(class)": receiver.__qualname__}
     kind = type(receiver)
     slots = [name for name, member in inspect.getmembers(kind, inspect.ismemberdescriptor)]
     held = dict(attributes(receiver)) | {n: getattr(receiver, n, None) for n in slots}
-    return {"(class)": kind.__qualname__} | {
+    bound = {
         name: value
         for name, value in held.items()
-        if not name.startswith("_")
-        and (isinstance(value, str | bytes | tuple) or not isinstance(value, Collection))
-        and _is_exact(value)
+        if (isinstance(value, str | bytes | tuple) or not isinstance(value, Collection))
+        and exact.is_exact(value)
     }
-
-
-def _is_exact(value: object) -> bool:
-    with suppress(exact.Inexact):
-        return bool(exact.encode(value))
-    return False
+    private = {name: value for name, value in bound.items() if name.startswith("_")}
+    described: Json = {"(class)": kind.__qualname__}
+    described |= {name: value for name, value in bound.items() if name not in private}
+    if private:
+        described["(bound, not shown)"] = exact.Unshown(private)
+    if unbound := sorted(held.keys() - bound.keys()):
+        described["(NOT bound: may be anything)"] = ", ".join(unbound)
+    return described

@@ -26,7 +26,8 @@ def lines(view: Json, edits: Mapping[str, object]) -> list[str]:
     if overflows:
         shown.append(f"The arguments took {len(shown):,} lines. Read them from the top.")
     if view["redacted"]:
-        shown.append("[REDACTED] hides a secret. The approval holds only for that same secret.")
+        shown.append("[REDACTED] hides what looked like a secret, and could be anything.")
+        shown.append("The approval holds only for that same hidden value.")
     return [
         *(shown or ["The call has no arguments."]),
         "Call",

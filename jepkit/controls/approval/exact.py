@@ -1,4 +1,4 @@
-"""An encoding in which two values have the same bytes only if a tool cannot tell them apart.
+"""An encoding in which two values have the same bytes only if their types and parts agree.
 
 Each value is its type's name and its parts, every piece with its length before it. The order of a
 set, and of a plain dict, is left out.
@@ -26,6 +26,18 @@ class Inexact(TypeError):
     """A value has no exact encoding. The message names a type, never a value."""
 
 
+class Unshown:
+    """Values that are bound, and of which a view or evidence has only the names."""
+
+    __slots__ = ("values",)
+
+    def __init__(self, values: dict[str, object]) -> None:
+        self.values = values
+
+    def __repr__(self) -> str:
+        return ", ".join(sorted(self.values))
+
+
 def encode(value: object, depth: int = 0) -> bytes:
     """Raises `Inexact`."""
     if depth > MAX_DEPTH:
@@ -33,6 +45,13 @@ def encode(value: object, depth: int = 0) -> bytes:
     kind = type(value)
     name = f"{kind.__module__}.{kind.__qualname__}".replace("__mp_main__", "__main__")
     return _joined([name.encode(), *_parts(value, depth + 1)])
+
+
+def is_exact(value: object) -> bool:
+    try:
+        return bool(encode(value))
+    except Inexact:
+        return False
 
 
 def binding(key: bytes, nonce: str, name: str, value: object) -> str:
@@ -66,6 +85,8 @@ def _parts(value: Any, depth: int) -> list[bytes]:
     if kind in (dict, defaultdict, Counter, OrderedDict):
         members = [_joined(each(member)) for member in value.items()]
         return members if kind is OrderedDict else sorted(members)
+    if kind is Unshown:
+        return each([value.values])
     if isinstance(value, Enum):
         return each([value.name, value.value])
     if hasattr(kind, "get_secret_value"):

@@ -16,7 +16,7 @@ class Presented:
 
     def __init__(self, texts: Sequence[str | bytes] = (), key: str | None = None) -> None:
         if not all(isinstance(text, str | bytes) for text in texts):
-            raise TypeError("a token is the text that `jepkit approve` printed")
+            raise TypeError("each token is an argument: the text that `jepkit approve` printed")
         if len(texts) > MAX_TOKENS:
             raise ValueError(f"a call can have at most {MAX_TOKENS} tokens")
         if key is not None and not (isinstance(key, str) and key):

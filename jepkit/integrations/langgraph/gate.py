@@ -15,7 +15,7 @@ from hjs.sealed import CAVEATS
 from jep.canonical import Json, decode
 from jep.errors import JepError
 from jepkit.controls.approval import exact, rule
-from jepkit.controls.approval.arguments import ExactBinder
+from jepkit.controls.approval.arguments import ExactBinder, is_gated
 from jepkit.controls.approval.errors import AlreadyRun, ApprovalRefused, ApprovalRequired
 from jepkit.controls.approval.messages import Request
 from jepkit.evidence import Disclosure
@@ -44,6 +44,10 @@ def interrupt_for_approval(recorder: Recorder) -> Callable[[Callable[P, R]], Cal
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
             raise TypeError("a generator cannot pause for approval: it could not be repeated")
+        if not is_gated(function):  # it would run at once, under a name that says otherwise
+            raise TypeError(
+                "interrupt_for_approval goes above @recorder.trace(..., requires_approval=True)"
+            )
         target = cast("Callable[..., Any]", function)
 
         def gated(*args: Any, **kwargs: Any) -> Any:

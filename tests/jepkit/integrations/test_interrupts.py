@@ -19,7 +19,7 @@ from langgraph.prebuilt import ToolNode
 from langgraph.types import Command, RetryPolicy, interrupt
 
 import jep
-from jepkit import AlreadyRun, ApprovalRefused, ApprovalRequired, JepError, Recorder
+from jepkit import AlreadyRun, ApprovalRefused, ApprovalRequired, Attempts, JepError, Recorder
 from jepkit.controls.approval.messages import Request
 from jepkit.integrations.langgraph import JepkitCallbackHandler, interrupt_for_approval
 from jepkit.integrations.langgraph.task import _SHARED
@@ -397,3 +397,29 @@ def test_a_crash_in_the_call_is_neither_repeated_nor_called_a_success(bank):
     bank.run("token.txt", change="dies in the call", status=9)
     assert "AlreadyRun" in bank.run("token.txt", status=1).stderr
     assert bank.outcome() == (["ACME 250000"], 1, 1)
+
+
+def test_a_function_without_a_gate_is_refused_rather_than_run(recorder, send):
+    for function in send, recorder.trace("bank")(send):
+        with pytest.raises(TypeError, match="requires_approval=True"):
+            interrupt_for_approval(recorder)(function)
+
+
+def test_a_pause_inside_a_bounded_loop_is_no_failed_attempt(recorder, gated, send, paid):
+    send, escalated = gated(send), []
+
+    def node(_):
+        loop = {"limit": 2, "escalate_to": "ann", "on_exhausted": escalated.append}
+        for attempt in Attempts(recorder, "bot", "pay", **loop):
+            with attempt:
+                send(1)
+
+    thread = Thread(recorder, node)
+    assert thread.resume(answer(thread.start())) is None
+    assert (paid, escalated) == ([1], [])
+
+
+def test_a_configuration_takes_the_tools_as_langchain_has_them(recorder, gated, send):
+    first = recorder.configure("bot", tools=[tool(gated(send))])
+    assert first == recorder.configure("bot", tools=[tool(send)])
+    assert first != recorder.configure("bot", tools=[tool(send, description="Send more.")])

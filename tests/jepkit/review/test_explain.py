@@ -6,7 +6,7 @@ import jep
 from jepkit import ApprovalRefused, JepError, Policy, Recorder
 from jepkit.evidence import erase
 from tests.support.cli import jepkit
-from tests.support.controls import APPROVERS, approved, explained, lacking, refund
+from tests.support.controls import APPROVERS, POLICY, approved, explained, lacking, refund
 from tests.support.recording import written
 from tests.support.stores import sql
 
@@ -220,3 +220,21 @@ def test_bad_terms_and_names_get_clear_errors(recorder, path):
             recorder.decision("clerk", **terms)
     with pytest.raises(TypeError, match="riks"):
         recorder.decision("clerk", riks="sensitive")
+
+
+def test_a_continuation_can_raise_the_tier_and_add_terms_but_not_lower_it(recorder, path):
+    with recorder.decision("clerk") as first:
+        first.read("It came broken."), first.did("refund")
+    terms = {"about": "A-17", "policy": POLICY, "rule": "refund/2"}
+    with recorder.decision("clerk", continues=first, risk="reversible", **terms):
+        pass
+    with recorder.decision("clerk", continues=first, risk="informational", policy=POLICY):
+        pass
+    found = explained(path)
+    assert (found["risk"], lacking(found)) == ("reversible", {"proposal", "reasons"})
+    assert len(found["policies"]) == 1
+
+
+def test_it_does_not_imply_that_the_approved_call_is_the_proposed_one(path):
+    out = jepkit("explain", path, refund(path)).out
+    assert "Not checked: that what was approved is what was proposed." in out

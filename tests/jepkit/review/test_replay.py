@@ -2,11 +2,12 @@ import asyncio
 import sys
 import threading
 from contextlib import suppress
+from decimal import Decimal
 
 import pytest
 
 import jep
-from jepkit import Recorder, Redaction, review
+from jepkit import Policy, Recorder, Redaction, review
 from jepkit.evidence import erase
 from jepkit.review.replay import replay
 from tests.support.cli import jepkit
@@ -213,3 +214,34 @@ def test_the_command_takes_code_from_the_command_line_only(recorder, path, tmp_p
     assert sql(
         path, 'SELECT 1 FROM entries WHERE CAST(event AS TEXT) LIKE \'%"purpose":"replay"%\''
     )
+
+
+def test_the_rule_gets_the_decision_s_own_policy_unless_another_is_asked_for(recorder, path):
+    recorder.configure("judge", policies=[Policy("limit", "1", "legal", "2020-01-01", 1)])
+    decide(recorder, outcome=2, policy=Policy("limit", "2", "legal", "2020-01-01", 2))
+    for name, expected in (None, "same"), ("latest", "different"):
+        assert replayed(path, lambda c: c.policy("limit"), configuration=name)[0][0] == expected
+
+
+@pytest.mark.parametrize(
+    ("then", "now", "expected"),
+    [
+        (object(), object(), "cannot tell"),
+        (iter([1]), iter([2]), "cannot tell"),
+        ({"held": {8, 0}}, {"held": {0, 8}}, "cannot tell"),
+        ({8, 0}, {8, 1}, "different"),
+        ([8, 0], [0, 8], "different"),
+        (Decimal(1), Decimal(1), "same"),
+        (Decimal(1), Decimal(2), "different"),
+    ],
+)
+def test_no_verdict_rests_on_a_repr_or_on_a_set_s_order(recorder, path, then, now, expected):
+    decide(recorder, outcome=then)
+    assert replayed(path, lambda case: now)[0][0] == expected
+
+
+def test_a_model_that_was_asked_after_the_outcome_leaves_no_doubt(recorder, path):
+    decide(recorder)
+    with recorder.decision("judge", continues=written(path)[0].hash) as later:
+        later.asked("summarizer")
+    assert replayed(path, length) == [("same", None)]

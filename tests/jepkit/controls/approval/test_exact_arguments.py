@@ -1,5 +1,6 @@
 import dataclasses
 import enum
+import functools
 from collections import OrderedDict, namedtuple
 from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal
@@ -86,25 +87,67 @@ def test_how_a_call_is_spelled_does_not_matter(shop):
         pay(1, **{"*rest": [3]})
 
 
-def test_an_approval_for_one_object_does_not_serve_another(shop):
+class Account:
+    def __init__(self, number, branch="north"):
+        self.number, self._branch, self.connection, self.log = number, branch, object(), []
+
+    def close(self):
+        return self.number
+
+    __call__ = close
+
+
+def decorated(function):
+    return functools.wraps(function)(lambda: function())
+
+
+@pytest.mark.parametrize(
+    "tool_of",
+    [
+        lambda gate, account: functools.partial(gate(Account.close), account),
+        lambda gate, account: gate(account.close),
+        lambda gate, account: gate(decorated(account.close)),
+        lambda gate, account: gate(account),
+        lambda gate, account: gate(functools.partial(Account.close, account)),
+        lambda gate, account: gate(functools.partial(account.close)),
+    ],
+)
+def test_an_approval_for_one_object_does_not_serve_another(shop, tool_of):
+    gate = shop.recorder.trace("billing", requires_approval=True)
+    request = asked(tool_of(gate, Account(1)))
+    assert Request.read(request).view["arguments"]["self"] == {
+        "(class)": "Account",
+        "number": 1,
+        "(bound, not shown)": "_branch",
+        "(NOT bound: may be anything)": "connection, log",
+    }
+    same = Account(1)
+    same.log.append("used")
+    with shop.recorder.approval(answer(request)):
+        for other in Account(2), Account(1, "south"):
+            with pytest.raises(ApprovalRefused):
+                tool_of(gate, other)()
+        assert tool_of(gate, same)() == 1
+    assert "north" not in request + str([event.evidence for event in written(shop.location)])
+
+
+def test_a_partial_is_bound_to_its_function_and_its_arguments(shop):
     gate = shop.recorder.trace("billing", requires_approval=True)
 
-    class Account:
-        def __init__(self, number):
-            self.number, self.connection, self.log, self._calls = number, object(), [], 0
+    def pay(payee, cents):
+        return payee
 
-        @gate
-        def close(self):
-            return self.number
+    def bill(payee, cents): ...
 
-    request = asked(Account(1).close)
-    assert Request.read(request).view["arguments"]["self"]["number"] == 1
-    same = Account(1)
-    same.log, same._calls = ["used"], 5
-    with shop.recorder.approval(answer(request)):
-        with pytest.raises(ApprovalRefused):
-            Account(2).close()
-        assert same.close() == 1
+    with shop.recorder.approval(answer(asked(gate(functools.partial(pay, "ann")), 5))):
+        for other in functools.partial(pay, "bob"), functools.partial(bill, "ann"):
+            with pytest.raises(ApprovalRefused):
+                gate(other)(5)
+        assert gate(functools.partial(pay, "ann"))(5) == "ann"
+
+
+def test_data_in_the_place_of_a_receiver_is_bound(shop):
+    gate = shop.recorder.trace("billing", requires_approval=True)
     book = gate(lambda cls: cls)
     with shop.recorder.approval(answer(asked(book, Decimal(1)))), pytest.raises(ApprovalRefused):
         book(Decimal(2))
