@@ -96,6 +96,8 @@ class Keys:
     def __init__(self, source: Mapping[str, Any] | None = None) -> None:
         self._by_kid: dict[str, dict[bytes, PublicKey]] = {}
         self._strictest: dict[bytes, PublicKey] = {}
+        self.given = False
+        """Whether anyone said which keys to trust, even if the answer was none."""
         if source is not None:
             self._read(source)
 
@@ -120,6 +122,7 @@ class Keys:
         return merged
 
     def add(self, key: PublicKey) -> None:
+        self.given = True
         for known in (self._by_kid.setdefault(key.kid, {}), self._strictest):
             known[key.raw] = _narrowed(known[key.raw], key) if key.raw in known else key
 
@@ -155,6 +158,7 @@ class Keys:
     def _read(self, source: Any) -> None:
         if not isinstance(source, Mapping):
             raise JepError("expected a {kid: JWK} map, a JWK Set or one JWK")
+        self.given = True
         for kid, jwk in _members(source):
             if not isinstance(jwk, Mapping) or "kty" not in jwk or _is_for_ed25519_signatures(jwk):
                 self.add(PublicKey.from_jwk(jwk, kid))

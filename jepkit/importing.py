@@ -82,7 +82,10 @@ class _Incoming:
         self.report.notes = []
         for finding in link_findings(self._graph, self.report, self._is_excused):
             if finding.code == "ERR_TERMINATED_REFERENCE_REUSED":
-                advice = "in a ledger, a use must be appended before the termination"
+                advice = (
+                    "in a ledger, a use must be appended before the termination: name its file "
+                    "first, or append it first with --partial"
+                )
                 finding = finding._replace(message=f"{finding.message}; {advice}")
             self.report.add([finding])
         return bool(self.report)

@@ -12,7 +12,7 @@ from contextlib import suppress
 
 import orjson
 
-from jep.canonical import parse
+from jep.canonical import decode, parse
 from jep.errors import Fault, JepError
 from jep.files import read_text
 from jep.keys import Keys
@@ -25,9 +25,11 @@ from jepkit.audit.contents import Contents
 from jepkit.audit.heads import Heads
 from jepkit.audit.options import Options
 from jepkit.audit.report import Finding, Report
+from jepkit.audit.scope import describe_scope
 from jepkit.audit.tree import Tree
 from jepkit.audit.trust import check_trust
 from jepkit.audit.witnesses import check_witnesses
+from jepkit.controls.scope import SCOPE, Declared, declared_in
 
 
 class LedgerAudit:
@@ -36,6 +38,7 @@ class LedgerAudit:
         self.heads = Heads(source, options, report)
         self.head = self.heads.own
         self.registry = Registry(_origin(source, self.head.origin if self.head else "no ledger"))
+        self.scope: Declared | None = None
 
     def run(self) -> None:
         report, options, heads = self.report, self.options, self.heads
@@ -66,7 +69,8 @@ class LedgerAudit:
             tree.add(position, entry, stored)
             if is_own(entry) and position > 0:
                 try:
-                    self.registry.apply(position, entry)
+                    if self.registry.apply(position, entry).get("type") == SCOPE:
+                        self.scope = declared_in(position, decode(entry), self.registry.origin)
                 except Fault as fault:
                     self.report.fault(fault, "ledger", position)
         return tree
@@ -104,6 +108,7 @@ class LedgerAudit:
             spans = [f"{each.first}-{each.last}" for each in imports if each.rules == rules]
             listed = ", ".join(spans[:8]) + (", …" if len(spans) > 8 else "")
             report.unproven.append(f"What {rules} leaves out: events {listed} were appended so.")
+        describe_scope(self.scope, "no scope was declared", report)
         describe_signatures(report)
 
 

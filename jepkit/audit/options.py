@@ -1,13 +1,14 @@
 """What an auditor brings to a verification."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING
 
 from jep.files import StrPath
 from jep.keys import Keys
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.rules import STRICT, Rules
+from jep.profile import Profile
 
 if TYPE_CHECKING:
     from concurrent.futures import Executor
@@ -21,7 +22,7 @@ class Options:
     """The trusted keys. If none is a ledger's, a ledger is judged by those in `$JEPKIT_HOME`."""
     rules: Rules = STRICT
     did_key: bool = False
-    """Accept actors that are a `did:key` beside those in `keys`. Without any keys, they are."""
+    """Accept actors that are a `did:key` beside those in `keys`. Where none are given, they are."""
     evidence: Sequence[StrPath] = ()
     """Files or folders of evidence, to compare with the digests in events."""
 
@@ -46,3 +47,8 @@ class Options:
     """Runs the checks of events in place of local processes."""
     progress: Callable[[int, int | None], None] | None = None
     """Told how many events are done, and of how many if that is known."""
+
+    @property
+    def trace_profile(self) -> Profile:
+        """How events outside a ledger are judged."""
+        return replace(self.rules.profile, did_key=self.did_key or not self.keys.given)

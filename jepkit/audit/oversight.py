@@ -1,4 +1,4 @@
-"""Checking that gated actions were approved, and reporting the declared scope."""
+"""Checking that gated actions were approved."""
 
 import pickle
 from collections import Counter
@@ -41,7 +41,8 @@ class Oversight:
     def __init__(self, options: Options, report: Report, origin: str | None = None) -> None:
         self._options, self._report, self._origin = options, report, origin
         self._since = options.since.size if options.since else 0
-        self._scope: scope.Declared | None = None
+        self.scope: scope.Declared | None = None
+        """The last declaration among the events seen."""
         self._counts = Counter[str]()
         self._kept = _Kept()
 
@@ -49,7 +50,7 @@ class Oversight:
         for position, data, key in marked:
             fields = (event := Event(data)).fields
             if declared := scope.declared_in(position, fields, self._origin):
-                self._scope = declared
+                self.scope = declared
             elif self._origin in (None, fields.get("aud")) or rule.is_a(rule.ANSWER, fields):
                 self._kept.add(position, Signed(event, key))
             else:
@@ -69,7 +70,6 @@ class Oversight:
                         Fault(each.code, cause, each.indeterminate), _CHECK, position
                     )
         self._describe_approvals()
-        self._describe_scope()
 
     def _judge(self, position: int, action: Action) -> tuple[str, list[Fault]]:
         before = position if self._origin else None
@@ -138,16 +138,6 @@ class Oversight:
         report.unproven.append(
             "That every call which needed approval went through a gate, and ran as recorded."
         )
-
-    def _describe_scope(self) -> None:
-        report, declared = self._report, self._scope
-        report.details["scope"] = declared and declared.to_dict()
-        if declared:
-            said = f"Declared scope ({report.place(declared.position)}), the operator's word:"
-            report.unproven.append(f"{said} {declared}")
-        else:
-            where = " after the --since head" * bool(self._since)
-            report.unproven.append(f"What is meant to be recorded: no scope was declared{where}.")
 
 
 class _Kept:

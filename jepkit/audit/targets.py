@@ -1,12 +1,12 @@
 """Telling what a target is, and verifying it accordingly."""
 
-import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Literal
 
 from jep.database import DamagedError, StoreError
 from jep.errors import Fault, JepError
-from jep.files import StrPath
+from jep.files import StrPath, standard_input
 from jep.ledger.export import EVENTS, Export
 from jep.ledger.sqlite_store import is_sqlite
 from jep.ledger.store import is_url
@@ -16,34 +16,16 @@ from jepkit.audit.options import Options
 from jepkit.audit.report import Finding, Report
 from jepkit.audit.trace import verify_trace
 from jepkit.audit.witnesses import policy
+from jepkit.traces.openings import OPENING_BYTES, Proof, proof_in
 
-Kind = Literal[
-    "ledger", "export", "trace", "selection", "bundle", "proof", "consistency proof", "receipt"
-]
+Kind = Literal["ledger", "export", "trace", "selection"] | Proof
 
 SELECTION = "selection.json"
 
-_TEXT = rb"(?:\xef\xbb\xbf)?\s*"
-_OPENINGS: dict[Kind, bytes] = {
-    "bundle": _TEXT + rb'\{\s*"bundle"\s*:\s*"x-jepkit\.bundle\.',
-    "proof": _TEXT + rb"c2sp\.org/tlog-proof@",
-    "consistency proof": _TEXT + rb"old [0-9]+\s",
-    "receipt": rb"\xd2\x84",  # CBOR tag 18 on an array of four
-}
-
-_OF_EVENTS = {"--evidence", "--approvers", "--core", "--did-key", "--tsa-root"}
-_OF_EXCERPTS = {"--expect", "--witness", "--tsa-root", "--max-anchor-delay", "--evidence"}
-_OF_LEDGERS = _OF_EVENTS | _OF_EXCERPTS | {"--since", "--exact"}
-_APPLICABLE: dict[Kind, set[str]] = {
-    "ledger": _OF_LEDGERS,
-    "export": _OF_LEDGERS,
-    "trace": _OF_EVENTS,
-    "selection": _OF_EXCERPTS,
-    "bundle": _OF_EXCERPTS,
-    "proof": {"--event", "--expect", "--witness", "--core"},
-    "consistency proof": {"--expect", "--witness"},
-    "receipt": {"--event", "--expect", "--core"},
-}
+_WHOLE = ("ledger", "export")
+_EXCERPTS = ("selection", "bundle")
+_BARE = ("proof", "consistency proof", "receipt")
+_OF_ONE_EVENT = ("proof", "receipt")
 
 
 def kind_of(target: StrPath) -> Kind:
@@ -51,6 +33,8 @@ def kind_of(target: StrPath) -> Kind:
         return "ledger"
     path = Path(target)
     try:
+        if target == "-":
+            return proof_in(standard_input().peek(OPENING_BYTES)) or "trace"
         if path.is_dir():
             if (path / SELECTION).exists():
                 return "selection"
@@ -59,12 +43,11 @@ def kind_of(target: StrPath) -> Kind:
             # Reading its events as a bare trace would let a stripped export pass.
             advice = f"; to check a bare trace, name {path / EVENTS}" * (path / EVENTS).exists()
             raise JepError(f"{target} is a folder but no export: it has no checkpoint{advice}")
-        if target != "-" and path.is_file():
+        if path.is_file():
             if is_sqlite(path):
                 return "ledger"
             with path.open("rb") as file:
-                opening = file.read(4096)
-            return next((k for k, form in _OPENINGS.items() if re.match(form, opening)), "trace")
+                return proof_in(file.read(OPENING_BYTES)) or "trace"
     except OSError as error:
         raise JepError(f"cannot read {target}: {error.strerror}") from None
     return "trace"
@@ -88,37 +71,51 @@ def verify(
     if others or (kind != "trace" and len(targets) > 1):
         raise JepError("a ledger, an export or a proof is verified alone")
     _refuse_inapplicable(kind, options, event)
-    if kind == "trace":
-        return verify_trace(targets, options)
     report = Report(kind)
-    if kind == "export":
+    if kind == "trace":
+        report = verify_trace(targets, options)
+    elif kind == "export":
         LedgerAudit(Export(targets[0]), options, report).run()
     elif kind == "ledger":
         _verify_database(targets[0], options, report)
     else:
         _verify_proof(targets[0], event, options, report)
+    report.add(_unused(kind, options))
     return report.conclude()
 
 
 def _refuse_inapplicable(kind: Kind, options: Options, event: StrPath | None) -> None:
     """Ignoring a demand would pass what was never checked."""
-    given = {
-        "--event": event is not None,
-        "--expect": options.expect,
-        "--since": options.since,
-        "--exact": options.exact,
-        "--witness": options.witnesses,
-        "--tsa-root": options.tsa_roots,
-        "--max-anchor-delay": options.max_anchor_delay is not None,
-        "--evidence": options.evidence,
-        "--approvers": options.approvers is not None,
-        "--core": options.rules.core != "0.7",
-        "--did-key": options.did_key,
+    demands: dict[str, tuple[object, tuple[str, ...]]] = {
+        "--event": (event is not None, _OF_ONE_EVENT),
+        "--expect": (options.expect, (*_WHOLE, *_EXCERPTS, *_BARE)),
+        "--since": (options.since, _WHOLE),
+        "--exact": (options.exact, _WHOLE),
+        "--witness": (options.witnesses, (*_WHOLE, *_EXCERPTS, "proof", "consistency proof")),
+        "--tsa-root": (options.tsa_roots, (*_WHOLE, *_EXCERPTS, "trace")),
+        "--max-anchor-delay": (options.max_anchor_delay is not None, (*_WHOLE, *_EXCERPTS)),
+        "--evidence": (options.evidence, (*_WHOLE, *_EXCERPTS, "trace")),
+        "--approvers": (options.approvers is not None, (*_WHOLE, "trace")),
     }
-    for name in filter(given.get, given):
-        if name not in _APPLICABLE[kind]:
-            enough = next(other for other, names in _APPLICABLE.items() if name in names)
-            raise JepError(f"{name} cannot be checked on this {kind}, as it can on a {enough}")
+    for name, (given, kinds) in demands.items():
+        if given and kind not in kinds:
+            raise JepError(f"{name} cannot be checked on this {kind}, as it can on a {kinds[0]}")
+
+
+def _unused(kind: Kind, options: Options) -> Iterator[Finding]:
+    """These options only allow more, so ignoring one passes nothing."""
+    rules, recorded = options.rules, kind in (*_WHOLE, *_EXCERPTS)
+    as_appended = ": events are read by the rules and keys that `append` recorded" * recorded
+    has_decoder = kind in ("trace", *_OF_ONE_EVENT)
+    unused = {
+        "--core": rules.core != "0.7" and not has_decoder,
+        "--canonical": rules.canonical != "rfc8785" and not has_decoder,
+        "--did-key": options.did_key and kind != "trace",
+        "--tsa-root": options.tsa_roots and kind == "trace",
+    }
+    for name in filter(unused.get, unused):
+        message = f"{name} has no effect on this {kind}{as_appended}"
+        yield Finding(None, "WARN_OPTION_UNUSED", message, "policy", "note")
 
 
 def _verify_proof(path: StrPath, event: StrPath | None, options: Options, report: Report) -> None:

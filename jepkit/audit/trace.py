@@ -1,7 +1,7 @@
 """Verifying files of events as one trace."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from jac.graph import Graph
@@ -18,6 +18,7 @@ from jepkit.audit.options import Options
 from jepkit.audit.oversight import Oversight
 from jepkit.audit.pool import ordered_map
 from jepkit.audit.report import Finding, Report, counted
+from jepkit.audit.scope import describe_scope
 from jepkit.audit.supplied import Supplied, digests_in
 from jepkit.traces import TraceFile, check_wrapper, unwrap
 
@@ -75,7 +76,7 @@ def examine_trace(
     """
     report, unconfirmed, self_certified = Report("trace"), set[str](), 0
     supplied = Supplied(options.evidence) if options.evidence else None
-    profile = replace(options.rules.profile, did_key=options.did_key or not options.keys)
+    profile = options.trace_profile
     job = _Job(options.keys, profile, supplied is not None, keep is not None)
     oversight = Oversight(options, report)
     files = [TraceFile(path, options.rules.canonical) for path in paths]
@@ -91,6 +92,7 @@ def examine_trace(
         if options.progress:
             options.progress(report.events, None)
     oversight.conclude()
+    describe_scope(oversight.scope, "no scope was declared", report)
     report.details["profile"] = profile.name
     report.details["rules"] = options.rules.to_dict()
     report.proven.insert(

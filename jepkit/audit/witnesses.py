@@ -8,7 +8,7 @@ from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.cosignature import cosigned_at, witness_key
 from jep.ledger.registry import Registry
 from jepkit.audit.options import Options
-from jepkit.audit.report import Report
+from jepkit.audit.report import Finding, Report
 from jepkit.text import moment
 
 
@@ -66,9 +66,19 @@ def check_quorum(
     report.protections["witnesses"] = True
     names = ", ".join(f"{name} at {moment(time)}" for _, time, name in latest[:quorum])
     report.proven.append(f"Events 1 to {witnessed} are witnessed by a quorum of {quorum}: {names}.")
+    report.details["unwitnessed"] = max(last - witnessed, 0)
     if witnessed < last:
+        lacking = "too few" if latest[0][0] > witnessed else "none"
+        message = (
+            f"{lacking} of your witnesses cosigned events {witnessed + 1} to {last}, so a rewrite "
+            "of those would not show: ask for a fresh cosignature"
+        )
+        report.add([Finding(None, "WARN_UNWITNESSED", message, "witnesses", "note")])
         report.unproven.append(f"That a quorum of witnesses saw events {witnessed + 1} to {last}.")
-    report.unproven.append("That the witnesses have seen no later head: they were not asked.")
+    report.unproven.append(
+        "That the witnesses have seen no later head: they were not asked, so a rollback to "
+        "an older cosigned head would not show."
+    )
 
 
 def _latest(

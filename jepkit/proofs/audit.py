@@ -30,10 +30,12 @@ from jepkit.audit.links import link_findings
 from jepkit.audit.options import Options
 from jepkit.audit.pool import ordered_map
 from jepkit.audit.report import Finding, Report, counted
+from jepkit.audit.scope import describe_scope
 from jepkit.audit.supplied import Supplied
 from jepkit.audit.targets import SELECTION
 from jepkit.audit.trust import check_trust, describe_pins
 from jepkit.audit.witnesses import check_quorum
+from jepkit.controls import scope
 from jepkit.proofs import bundle
 from jepkit.proofs.choosing import engagement_of
 from jepkit.proofs.excerpt import Excerpt, Proven
@@ -82,6 +84,7 @@ class _Audit:
         self.head = excerpt.head
         self.registry = Registry(self.head.origin)
         self.positions: list[int] = []
+        self.scope: scope.Declared | None = None
 
     def run(self, supplied: Supplied | None) -> None:
         report, options = self.report, self.options
@@ -116,6 +119,9 @@ class _Audit:
                 match decode(entry):
                     case {"what": {"topic": statements.REGISTRY}} if self.registry.is_own(entry):
                         self.registry.apply(position, entry)
+                    case {"what": {"type": scope.SCOPE}} as event if self.registry.is_own(entry):
+                        self.registry.apply(position, entry)
+                        self.scope = scope.declared_in(position, event, self.head.origin)
                     case _:
                         raise Fault("ERR_LEDGER_STATEMENT", "this is no registry event")
             except Fault as fault:
@@ -210,8 +216,9 @@ class _Audit:
         ]
         report.unproven[:0] = [
             f"Anything that this {report.kind} leaves out: a revocation or rotation of a key, the "
-            "end of a delegation, the declared scope or a missing approval cannot be seen from it."
+            "end of a delegation, a change of scope or a missing approval cannot be seen from it."
         ]
         for rules in dict.fromkeys(each.rules for each in self.registry.imports):
             report.unproven.append(f"What {rules} leaves out: some events were appended so.")
+        describe_scope(self.scope, f"this {report.kind} holds no declared scope", report)
         describe_signatures(report)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from jep import legacy
 from jep.canonical import canonicalize, digest, parse
 from jep.errors import Fault, JepError
-from jep.files import StrPath, read_bytes, read_text
+from jep.files import StrPath, read_input, read_text
 from jep.keys import PublicKey
 from jep.ledger import merkle
 from jep.ledger.checkpoint import ED25519, Checkpoint, key_id
@@ -17,9 +17,11 @@ from jep.validation import validate
 from jepkit.audit.batch import EXTENSIONS, describe_signatures
 from jepkit.audit.options import Options
 from jepkit.audit.report import Finding, Report
+from jepkit.audit.scope import describe_scope
 from jepkit.audit.trust import trusted_keys
 from jepkit.audit.witnesses import check_quorum
 from jepkit.proofs.heads import check_expected
+from jepkit.traces import unwrap
 
 
 class _Tree(NamedTuple):
@@ -30,7 +32,7 @@ class _Tree(NamedTuple):
 
 def check_inclusion(path: StrPath, event: StrPath | None, options: Options, report: Report) -> None:
     spellings = _spellings(event)
-    proof = Inclusion.parse(tidy_proof(read_bytes(path)))
+    proof = Inclusion.parse(tidy_proof(read_input(path)))
     head, position, report.events = proof.head, proof.index + 1, 1
     keys = _check_head(head, options, report)
     if (entry := next(filter(proof.covers, spellings), None)) is None:
@@ -44,7 +46,7 @@ def check_inclusion(path: StrPath, event: StrPath | None, options: Options, repo
 
 
 def check_consistency(path: StrPath, options: Options, report: Report) -> None:
-    proof = Consistency.parse(tidy_proof(read_bytes(path)))
+    proof = Consistency.parse(tidy_proof(read_input(path)))
     head, old = proof.head, _starting_head(proof.old, options)
     keys = _check_head(head, options, report)
     _conclude_growth(old, head.size, proof.starts_from(old.root), report)
@@ -53,7 +55,7 @@ def check_consistency(path: StrPath, options: Options, report: Report) -> None:
 
 
 def check_receipt(path: StrPath, event: StrPath | None, options: Options, report: Report) -> None:
-    receipt = Receipt.parse(read_bytes(path))
+    receipt = Receipt.parse(read_input(path))
     if receipt.kind == INCLUSION:
         _check_inclusion_receipt(receipt, _spellings(event), options, report)
         return
@@ -182,6 +184,8 @@ def _spellings(event: StrPath | None) -> list[bytes]:
         raise JepError(f"{event} is empty")
     with suppress(Fault):
         value = parse(text)
+        if unwrap(value)[1] is not None:
+            raise JepError(f"{event} wraps its event in unsigned members: give the event alone")
         return [canonicalize(value), legacy.sorted_json(value), text.encode()]
     return [text.encode()]
 
@@ -195,7 +199,9 @@ def _check_event(
     pinned = result.key or any(key.belongs_to(who) for key in options.keys)
     report.protections["pinned_actors"] = bool(pinned and who != origin)
     report.unproven.append("When it was recorded, or that its key was not revoked before that.")
-    if not report.protections["pinned_actors"]:
+    if not result.event:  # the ledger may have taken it in under other rules
+        report.unproven.append(f"That the event is valid: {result.errors[0].message}.")
+    elif not report.protections["pinned_actors"]:
         report.unproven.append(
             "That the event is valid, or who signed it: give its actor's key with --keys, or ask "
             "for a bundle."
@@ -204,6 +210,7 @@ def _check_event(
         report.add(Finding.of(position, error, error.check) for error in result.errors)
         report.tally.update(result.checks.items())
         report.proven.append("The event is signed by a key that you hold.")
+    describe_scope(None, "a bare proof holds no declared scope", report)
     describe_signatures(report)
 
 

@@ -29,5 +29,5 @@ class Excerpt(NamedTuple):
     head: Checkpoint
     events: Iterable[Proven]
     registry: Sequence[Proven]
-    """The ledger's own events that lead from its first key to those of the head and `events`."""
+    """The ledger's own events: from its first key to those of the head and `events`; its scope."""
     earlier: Sequence[Earlier]

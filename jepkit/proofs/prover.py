@@ -17,6 +17,7 @@ from jep.ledger.proofs import Consistency, Inclusion
 from jep.ledger.state import State
 from jep.ledger.view import View
 from jepkit.audit.batch import EXTENSIONS
+from jepkit.controls.scope import SCOPE, declared_in
 from jepkit.proofs.excerpt import Earlier, Excerpt, Proven
 
 KeyName = tuple[str, bytes]
@@ -68,7 +69,7 @@ class Prover:
         Its head is the largest of those that others vouched for, if that covers all that is needed.
         """
         last_uses = {self._signer(position): position for position in positions}
-        needed = self._statements(positions, last_uses)
+        needed = sorted([*self._statements(positions, last_uses), *self._scope(positions[-1])])
         earlier = [*self._anchors(positions), *self._cosigned(positions)]
         if old:
             self.consistency(old)
@@ -133,6 +134,15 @@ class Prover:
                 if kind == statements.ROTATION:
                     last_uses[_name(what["replaces"])] = position
         return needed[::-1]
+
+    def _scope(self, last: int) -> list[int]:
+        """The declaration that was in force at position `last`, if there was one."""
+        origin = self.registry.origin
+        terms = index.label("type", SCOPE), index.actor(origin)
+        for position, entry in self.view.find(*terms, last=last, reverse=True):
+            if declared_in(position, decode(entry), origin):
+                return [position]
+        return []
 
     @cached_property
     def _kept(self) -> list[Earlier]:

@@ -15,6 +15,7 @@ from jep.errors import Fault, JepError
 from jep.files import StrPath, lines
 from jep.ledger.sqlite_store import MAGIC
 from jep.profile import Canonical
+from jepkit.traces.openings import proof_in
 from jepkit.traces.streams import opened, resumed
 
 MAX_LINE_BYTES = 8 << 20
@@ -73,8 +74,8 @@ class TraceFile:
         start = _first_lines(file)
         if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
             raise JepError(f"{self.name} is UTF-16 text; save it as UTF-8")
-        if start.startswith(MAGIC):
-            raise JepError(f"{self.name} is a database, and a file of events is needed here")
+        if kind := "database" if start.startswith(MAGIC) else proof_in(start):
+            raise JepError(f"{self.name} is a {kind}, and a file of events is needed here")
         if not _is_document(start):
             return _lines(resumed(start, file))
         self.unit = "item"

@@ -2,14 +2,13 @@
 
 import gzip
 import io
-import sys
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
 from jep.errors import JepError
-from jep.files import StrPath
+from jep.files import GZIP, StrPath, standard_input
 
 MAX_EXPANSION = 100
 """Signatures do not compress, so real traces expand about tenfold."""
@@ -21,12 +20,10 @@ _BUFFER = 1 << 16
 @contextmanager
 def opened(path: StrPath) -> Iterator[io.BufferedReader]:
     with ExitStack() as stack:
-        file: Any = sys.stdin.buffer if path == "-" else stack.enter_context(Path(path).open("rb"))
+        file = standard_input() if path == "-" else stack.enter_context(Path(path).open("rb"))
         magic = file.read(2)
         source = _Resumed(magic, file)
-        yield io.BufferedReader(
-            _Unpacked(source, path) if magic == b"\x1f\x8b" else source, _BUFFER
-        )
+        yield io.BufferedReader(_Unpacked(source, path) if magic == GZIP else source, _BUFFER)
 
 
 def resumed(start: bytes, rest: io.BufferedReader) -> io.BufferedReader:

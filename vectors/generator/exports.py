@@ -1,6 +1,8 @@
-"""A ledger's export, built from spec_notes/ledger.md, RFC 6962 and the C2SP formats."""
+"""A ledger and its export, built from spec_notes/ledger.md, RFC 6962 and the C2SP formats."""
 
+import sqlite3
 from base64 import b64encode
+from contextlib import closing
 from hashlib import sha256
 
 from generator.signing import ALICE, Key, canonical, event, key_file, lines, seed
@@ -78,3 +80,27 @@ def export(entries=ENTRIES, changes=None, key=LEDGER):
         "keys.json": {jwk["kid"]: jwk for jwk in jwks},
     }
     return Folder(files | (changes or {}))
+
+
+_SCHEMA = """
+PRAGMA page_size=1024; PRAGMA application_id=1246056524; PRAGMA user_version=1;
+CREATE TABLE entries (position INTEGER PRIMARY KEY, event BLOB NOT NULL, hashes BLOB NOT NULL);
+CREATE TABLE head (id INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL);
+CREATE TABLE kept_heads (id INTEGER PRIMARY KEY, checkpoint BLOB NOT NULL, token BLOB);
+CREATE TABLE evidence (place INTEGER PRIMARY KEY, sealed BLOB NOT NULL);
+CREATE TABLE terms (term BLOB NOT NULL, block BIGINT NOT NULL, offsets BLOB NOT NULL, \
+PRIMARY KEY (term, block)) WITHOUT ROWID;
+"""
+
+
+def database(terms=()):
+    """`ENTRIES` as a SQLite ledger. They fill no block, so an honest index has no `terms`."""
+    with closing(sqlite3.connect(":memory:", isolation_level=None)) as db:
+        db.executescript(_SCHEMA)
+        for end, entry in enumerate(ENTRIES, 1):
+            widths = (1 << level for level in range((end & -end).bit_length()))
+            hashes = b"".join(root(ENTRIES[end - width : end]) for width in widths)
+            db.execute("INSERT INTO entries VALUES (?, ?, ?)", (end, canonical(entry), hashes))
+        db.execute("INSERT INTO head VALUES (1, ?)", [head(ENTRIES)])
+        db.executemany("INSERT INTO terms VALUES (?, ?, ?)", terms)
+        return db.serialize()

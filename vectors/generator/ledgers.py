@@ -10,6 +10,7 @@ from generator.exports import (
     ORIGIN,
     TRUSTED,
     cosignature,
+    database,
     export,
     head,
     statement,
@@ -47,6 +48,10 @@ def _entries(add):
     add("tail-added", invalid("ERR_ENTRY_UNSEALED", first_bad=5), extended)
     add("key-file-edited", invalid("ERR_EXPORT_KEYS"), export(changes={"keys.json": TRUSTED}))
     add("damaged-database", invalid("ERR_LEDGER_DAMAGED"), DAMAGED)
+    add("database", VALID, database())
+    add("index-edited", invalid("ERR_INDEX_ALTERED"), database([(b"a:nobody", 0, b"\0")]))
+    unused = VALID | {"warnings": ["WARN_OPTION_UNUSED"]}
+    add("rules-are-the-recorded-ones", unused, export(), rules={"core": "0.6"})
     item = {"name": "input", "digest": NOWHERE, "seal": "0" * 32}
     sealed = {"x-jepkit.evidence.v1": {"classification": "public", "items": [item]}}
     promise = {"export.json": {"format": 1, "evidence": "public"}}
@@ -103,6 +108,9 @@ def _witnesses(add):
     one, two = [vkey(witness)], [vkey(witness), vkey(absent)]
     add("witnessed", VALID, witnessed(ENTRIES), witnesses=two, quorum=1)
     add("too-few-witnesses", invalid("ERR_WITNESS_QUORUM"), witnessed(ENTRIES), witnesses=two)
+    earlier = head(ENTRIES[:3]) + cosignature(ENTRIES[:3], witness, WHEN)
+    behind = export(changes={"witnessed/1.checkpoint": earlier})
+    add("tail-unwitnessed", VALID | {"warnings": ["WARN_UNWITNESSED"]}, behind, witnesses=one)
     misplaced = invalid("ERR_COSIGNATURE_INVALID", "ERR_WITNESS_QUORUM")
     add("cosignature-of-a-fork", misplaced, witnessed(FORK), witnesses=one)
 

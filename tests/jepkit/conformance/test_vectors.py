@@ -3,9 +3,11 @@
 import json
 import re
 import shutil
+import sqlite3
 import subprocess
 import sys
 import zipfile
+from contextlib import closing, suppress
 from pathlib import Path
 
 import pytest
@@ -31,8 +33,6 @@ WITHOUT_VECTOR = {
     "ERR_DECLINED",
     "ERR_ENVELOPE_INCOMPLETE",
     "ERR_RATE_LIMITED",
-    # Only a database has an index, and its bytes depend on the version of SQLite.
-    "ERR_INDEX_ALTERED",
 }
 
 
@@ -45,7 +45,16 @@ def emitted_codes():
 
 def data_in(folder):
     paths = [folder / "manifest.json", *filter(Path.is_file, (folder / "inputs").rglob("*"))]
-    return {path.relative_to(folder): path.read_bytes() for path in paths}
+    return {path.relative_to(folder): content_of(path) for path in paths}
+
+
+def content_of(path):
+    """A database's bytes depend on the version of SQLite, and its rows do not."""
+    if (data := path.read_bytes()).startswith(b"SQLite"):
+        with closing(sqlite3.connect(":memory:")) as db, suppress(sqlite3.DatabaseError):
+            db.deserialize(data)
+            return "".join(db.iterdump()).encode()
+    return data
 
 
 def test_all_pass_without_the_users_home(home):

@@ -27,6 +27,20 @@ def test_the_position_is_the_one_that_a_quorum_reached(firm):
         assert not firm.verify(target).protections["witnesses"]
 
 
+def test_the_events_that_no_witness_saw_are_named(firm):
+    first = firm.cosign("first")
+    report = firm.verify(firm.location, witnesses=[first])
+    assert (report.notes, report.details["unwitnessed"]) == ([], 0)
+    assert "a rollback to an older cosigned head would not show" in " ".join(report.unproven)
+    firm.work("acme")
+    second = firm.cosign("second")
+    for witnesses, lacking in ([first], "none"), ([first, second], "too few"):
+        report = firm.verify(firm.location, witnesses=witnesses)
+        assert (report.status, report.details["unwitnessed"]) == ("valid", 5)
+        [note] = report.notes
+        assert note.message.startswith(f"{lacking} of your witnesses cosigned events 19 to 23")
+
+
 def test_a_proof_carries_every_cosignature_of_its_head(firm):
     witnesses = [firm.cosign("first"), firm.cosign("second")]
     size = firm.work("acme")
