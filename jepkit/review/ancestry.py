@@ -55,7 +55,8 @@ def followed(node: Node) -> list[int]:
 class Ancestry:
     """`nodes` holds the event and then its ancestors, nearest first. Bad parents end a branch."""
 
-    def __init__(self, shown: Shown, item: Item) -> None:
+    def __init__(self, shown: Shown, item: Item, limit: int | None = None) -> None:
+        """With `limit`, only so many of the nearest ancestors are visited."""
         self.nodes: dict[int, Node] = {}
         self.child_of: dict[int, int] = {}
         """The next step on a shortest way from each ancestor to the event."""
@@ -63,8 +64,9 @@ class Ancestry:
         def parents_of(position: int) -> list[int]:
             self.nodes[position] = here = node(shown, shown.source.at(position))
             for parent in (parents := followed(here)):
-                self.child_of.setdefault(parent, position)
-            return parents
+                if limit is None or len(self.child_of) < limit:
+                    self.child_of.setdefault(parent, position)
+            return [parent for parent in parents if parent in self.child_of]
 
         self.order = list(ancestors(item.position, parents_of))
         self.child_of.pop(item.position, None)  # it may be its own ancestor, by unpinned links

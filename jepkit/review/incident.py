@@ -36,8 +36,11 @@ class Review(Checked):
     boundary: str
 
 
-def review(source: Source, name: str | int | None = None) -> Review:
-    """Without a name: the latest failure that did not merely pass on another's exception."""
+def review(source: Source, name: str | int | None = None, *, limit: int | None = None) -> Review:
+    """Without a name: the latest failure that did not merely pass on another's exception.
+
+    With `limit`, the answer is about only so many of the nearest ancestors.
+    """
     shown = Shown(source)
     item, passed_on = _latest_failure(shown) if name is None else (source.named(name), [])
     if item is None:
@@ -54,7 +57,7 @@ def review(source: Source, name: str | int | None = None) -> Review:
             "evidence": [],
         }
     item = calls.end_of(source, item) or item
-    ancestry = Ancestry(shown, item)
+    ancestry = Ancestry(shown, item, limit)
     earliest = _earliest_failure(ancestry.nodes)
     principal = (ancestry.nodes[at] for at in {earliest or item.position, item.position})
     positions = {at for each in principal for at in (each["start"], each["position"]) if at}
@@ -115,8 +118,8 @@ def _path(ancestry: Ancestry, through: int) -> list[int]:
     onwards = [through]
     while (child := ancestry.child_of.get(onwards[-1])) is not None:
         onwards.append(child)
-    backwards, seen = [through], set(onwards)
-    while (parents := followed(ancestry.nodes[backwards[-1]])) and parents[0] not in seen:
-        seen.add(parents[0])
+    backwards, unseen = [through], ancestry.nodes.keys() - onwards
+    while (parents := followed(ancestry.nodes[backwards[-1]])) and parents[0] in unseen:
+        unseen.remove(parents[0])
         backwards.append(parents[0])
     return backwards[:0:-1] + onwards

@@ -49,7 +49,7 @@ class Source:
         """The evidence in a bundle."""
         self.files: list[tuple[str, int]] = []
         """For a trace: each file, and the position of its first line."""
-        self._item = lru_cache(512)(lambda position, data: Item(position, data, judge))
+        self._item = lru_cache(512)(lambda position, data: Item(position, data, self.judge))
 
     @property
     def size(self) -> int:

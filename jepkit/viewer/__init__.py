@@ -1,0 +1,1 @@
+"""Pages for auditors. They show the answers of `jepkit.audit` and `jepkit.review`, and no more."""

@@ -1,0 +1,96 @@
+"""For each page, the answers that it shows."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from hjs.sealed import Classification
+from jep.errors import JepError
+from jepkit import review
+from jepkit.controls.approval.rule import REQUEST
+from jepkit.review.admissions import Admissions
+from jepkit.review.configurations import configuration
+from jepkit.review.decisions import DECISION, decision_of
+from jepkit.review.explain import explain
+from jepkit.review.listing import LIMIT
+from jepkit.review.source import Source
+from jepkit.viewer import drawing
+from jepkit.viewer.watch import Reading
+
+Page = dict[str, Any]
+
+ANCESTORS = 16
+
+_LABELS = ("actor", "engagement", "status", "side_effect", "type")
+_TIMES = ("since", "until")
+_POSITIONS = ("before", "after")
+
+
+class Query:
+    """The filters and paging of `log`. Raises `JepError` for a value that it would refuse."""
+
+    def __init__(self, parameters: Mapping[str, str]) -> None:
+        given = {name: value for name, value in parameters.items() if value}
+        known = *_LABELS, *_TIMES, *_POSITIONS, "starts"
+        for name, value in given.items():
+            if name not in known:
+                raise JepError(f"{name!r:.80} is no filter: there are {', '.join(known)}")
+            if name in _POSITIONS and not (value.isdecimal() and len(value) < 19):
+                raise JepError(f"{name} is a position, such as 120; not {value!r:.80}")
+        self.before, self.after = (int(given.pop(n)) if n in given else None for n in _POSITIONS)
+        self.given = given
+        chosen: dict[str, Any] = {name: given.get(name) for name in _LABELS}
+        chosen |= {name: review.moment_of(given[name]) for name in _TIMES if name in given}
+        self.filter = review.Filter(**chosen)
+
+
+def front(reading: Reading, query: Query, limit: int = LIMIT) -> Page:
+    log = first_bad = None
+    if source := reading.source:
+        with suppress(JepError):  # the verdict matters most where events cannot be read
+            log = review.log(
+                source,
+                query.filter,
+                limit=limit,
+                before=query.before,
+                after=query.after,
+                starts="starts" in query.given,
+            )
+            if 0 < (position := reading.verdict.findings.first_bad or 0) <= source.size:
+                first_bad = review.Shown(source).summary(source.at(position))
+    return {"log": log, "query": query, "first_bad": first_bad}
+
+
+def totals(reading: Reading) -> Page:
+    hours = reading.verdict.stats and reading.verdict.stats["by_hour"]
+    return {"timeline": drawing.timeline(hours) if hours else None}
+
+
+def event(source: Source, name: str | int, up_to: Classification | None = None) -> Page:
+    """With `up_to`, evidence is read, which a ledger records."""
+    shown, item = review.Shown(source), source.named(name)
+    incident = review.review(source, item.position, limit=ANCESTORS)
+    nodes = [each for each in (incident["event"], *incident["ancestors"]) if each]
+    edges = [edge for each in nodes for edge in each["parents"] if edge["gap"]]
+    unfollowed = [edge["position"] for edge in edges if edge["position"]][:ANCESTORS]
+    detail = review.show(source, item.position, evidence=up_to)
+    start = source.at(detail["summary"]["start"] or item.position)
+    page: Page = {"approvals": [], "configuration": None, "decision": None}
+    if not item.faults and not item.bad:
+        admissions, is_request = Admissions(shown), item.what.get("type") == REQUEST
+        page["approvals"] = admissions.rejections(item) if is_request else admissions.of(start)
+        with suppress(JepError):  # most events have none
+            page["configuration"] = configuration(source, start.position)["configuration"]
+    if any(each["type"] == DECISION for each in nodes):
+        with suppress(JepError):
+            page["decision"] = decision_of(review.Shown(source), item).position
+    return page | {
+        "detail": detail,
+        "incident": incident,
+        "graph": drawing.graph(incident, [shown.summary(source.at(at)) for at in unfollowed]),
+        "answers": [detail, incident, shown.checked()],
+    }
+
+
+def decision(source: Source, name: str | int, up_to: Classification | None = None) -> Page:
+    return {"found": explain(source, name, evidence=up_to)}

@@ -1,0 +1,69 @@
+"""The templates, and the policy under which a browser shows them."""
+
+import json
+from base64 import b64encode
+from collections.abc import Iterable
+from hashlib import sha256
+from importlib.resources import files
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from jepkit.audit.report import counted
+from jepkit.cli.configuration_text import policy_title, state_of
+from jepkit.cli.layout import clipped
+from jepkit.cli.stats_text import money
+from jepkit.review.decisions import DECISION
+from jepkit.review.listing import STATUSES
+from jepkit.review.verdict import Checked, Finding
+from jepkit.text import moment, printable
+
+_STYLE = (files(__package__) / "templates" / "style.css").read_text("utf-8")
+
+POLICY = (
+    f"default-src 'none'; style-src 'sha256-{b64encode(sha256(_STYLE.encode()).digest()).decode()}'"
+    "; img-src data:; base-uri 'none'; form-action 'self'"
+)
+
+
+def render(template: str, **values: Any) -> str:
+    return _templates.get_template(f"{template}.html").render(values)
+
+
+def _visible(value: object) -> object:
+    """Everything that a template prints comes through here, before it is escaped."""
+    return value if isinstance(value, Markup) else "" if value is None else printable(value)
+
+
+def _lines(value: object) -> list[str]:
+    text = value if isinstance(value, str) else json.dumps(value, indent=2, ensure_ascii=False)
+    return text.split("\n")
+
+
+def _findings(answers: Iterable[Checked]) -> list[Finding]:
+    found = (finding for answer in answers for finding in answer["findings"])
+    return list({tuple(finding.values()): finding for finding in found}.values())
+
+
+_templates = Environment(
+    loader=PackageLoader(__package__),
+    autoescape=True,
+    finalize=_visible,
+    undefined=StrictUndefined,
+    auto_reload=False,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_templates.globals.update(STYLE=Markup(_STYLE), POLICY=POLICY, STATUSES=STATUSES, DECISION=DECISION)
+_templates.filters.update(
+    clipped=clipped,
+    counted=counted,
+    findings=_findings,
+    lines=_lines,
+    moment=moment,
+    money=money,
+    number="{:,}".format,
+    policy_title=policy_title,
+    state=state_of,
+)
