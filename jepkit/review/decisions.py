@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 from jep.errors import Fault, JepError
 from jep.ledger import index
+from jepkit.controls.approval.rule import ANSWER, is_a
 from jepkit.review import calls
 from jepkit.review.item import Item
 from jepkit.review.verdict import Shown
@@ -145,13 +146,15 @@ def earlier_of(shown: Shown, item: Item) -> Item | None:
 
 
 def decision_of(shown: Shown, item: Item) -> Item:
-    """The first event of the decision that `item` is, continues or lies in."""
+    """The first event of the decision that `item` is, continues, lies in or answers."""
     named = require_verified(shown, item).position
     while item.what.get("type") != DECISION or item.what.get("phase") == "end":
-        _, outer, exact = shown.source.resolve(item.links[0]) if item.links else (None, None, False)
+        link = item.links[0] if item.links else None
+        _, outer, exact = shown.source.resolve(link) if link else (None, None, False)
         if outer:
             require_verified(shown, outer)
-        if not (outer and exact and item.links[0].digest and item.links[0].relation in _INSIDE):
+        leads_on = link and link.digest and (link.relation in _INSIDE or is_a(ANSWER, item.fields))
+        if not (outer and exact and leads_on):
             raise JepError(
                 f"event {named} is no part of a decision: "
                 f"`jepkit log --type {DECISION}` lists those"

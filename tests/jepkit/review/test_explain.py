@@ -238,3 +238,8 @@ def test_a_continuation_can_raise_the_tier_and_add_terms_but_not_lower_it(record
 def test_it_does_not_imply_that_the_approved_call_is_the_proposed_one(path):
     out = jepkit("explain", path, refund(path)).out
     assert "Not checked: that what was approved is what was proposed." in out
+
+
+def test_an_approval_leads_to_its_decision(path):
+    whole = explained(path, refund(path))
+    assert explained(path, whole["approvals"][0]["position"])["position"] == whole["position"]

@@ -342,3 +342,10 @@ def test_spending_syncs_even_without_sync(shop, monkeypatch):
     shop.spend(token, "A-17")
     assert [sync for sync, paid in seen if not paid][-1] is True
     assert seen[-1] == (False, 1)
+
+
+def test_a_run_inside_a_batch_and_an_unopened_call_still_uses_up_its_request(shop):
+    request = shop.ask("A-17")
+    with shop.recorder.batch(), shop.recorder.trace("planner", side_effect="read_only"):
+        shop.spend(answer(request), "A-17")
+    assert shop.refused(answer(request, BOB), "A-17").code == "ERR_APPROVAL_USED"
