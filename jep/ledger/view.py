@@ -16,6 +16,7 @@ from jep.ledger.merkle import HASH_SIZE, Node
 from jep.ledger.store import SLOTS, Store, open_store
 
 END = 2**63 - 1
+_PAGE = 64  # rows a query, each of up to a megabyte
 
 Row = tuple[int, bytes, bytes]
 """An entry's position, its bytes, and the hashes stored with it, the leaf first."""
@@ -79,7 +80,7 @@ class View:
     def evidence(self, first: int, last: int) -> Iterator[tuple[int, int, bytes]]:
         """The position, slot and ciphertext of the evidence held for a range of entries."""
         query = "SELECT place, sealed FROM evidence WHERE place BETWEEN ? AND ? ORDER BY place"
-        for place, sealed in self._pages(query, first * SLOTS, (last + 1) * SLOTS - 1, size=64):
+        for place, sealed in self._pages(query, first * SLOTS, (last + 1) * SLOTS - 1):
             yield place // SLOTS, place % SLOTS, _blob(sealed)
 
     def index_rows(self) -> Iterator[tuple[bytes, Any, bytes]]:
@@ -175,13 +176,13 @@ class View:
 
         return seek
 
-    def _pages(self, query: str, low: int, high: int, size: int = BLOCK) -> Iterator[Any]:
+    def _pages(self, query: str, low: int, high: int) -> Iterator[Any]:
         low, high = max(low, -END - 1), min(high, END)
-        while low <= high and (rows := self.store.execute(f"{query} LIMIT {size}", (low, high))):
+        while low <= high and (rows := self.store.execute(f"{query} LIMIT {_PAGE}", (low, high))):
             yield from rows
             if type(rows[-1][0]) is not int or rows[-1][0] < low:
                 raise DamagedError(f"{self.store.name} is damaged: its rows are out of order")
-            low = rows[-1][0] + 1 if len(rows) == size else high + 1
+            low = rows[-1][0] + 1 if len(rows) == _PAGE else high + 1
 
     def _rows_at(self, column: str, positions: list[int]) -> dict[int, bytes]:
         query = f"SELECT position, {column} FROM entries WHERE position IN ({_marks(positions)})"

@@ -1,13 +1,13 @@
 """Checking a ledger's events on all cores, with their links, their evidence and the index."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator
 
 from hjs import sealed
 from jac.graph import Finding as LinkFinding
 from jac.graph import Graph, node
 from jep.ledger.export import EVIDENCE, Export
-from jep.ledger.index import BLOCK
 from jep.ledger.keyring import Pins
 from jep.ledger.registry import Registry
 from jep.ledger.view import END, View
@@ -40,14 +40,14 @@ class Contents:
         supplied, in_clear = self._supplied()
         salt = os.urandom(16) if view and self.first == 1 else None
         job = entries.Job(self.registry, pins, options.rules.any_actor, salt, in_clear)
-        fingerprints, ids, pinned, unpinned = dict[int, int](), set[str](), 0, 0
+        fingerprints, ids, pinned, unpinned = Counter[int](), set[str](), 0, 0
         oversight = Oversight(options, report, self.registry.origin)
         with Graph() as graph:
             for examined in ordered_map(entries.examine, self._batches(job), options):
                 examined.merge_into(report, graph)
                 oversight.see(examined.marked)
                 timeline.take(examined.claimed_times)
-                fingerprints |= examined.fingerprints
+                fingerprints.update(examined.fingerprints)
                 pinned, unpinned = pinned + examined.pinned, unpinned + examined.unpinned
                 if self.first > 1:
                     ids.update(examined.ids)
@@ -84,7 +84,7 @@ class Contents:
         for position, entry, _ in self.source.entries(self.first):
             rows.append((position, entry))
             size += len(entry)
-            if position % BLOCK == 0 and (len(rows) >= BATCH_EVENTS or size >= BATCH_BYTES):
+            if len(rows) >= BATCH_EVENTS or size >= BATCH_BYTES:
                 yield entries.Batch(job, rows, self._seals(start, position))
                 rows, start, size = [], position + 1, 0
         yield entries.Batch(job, rows, self._seals(start, END))

@@ -4,7 +4,6 @@ import pickle
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
-from hashlib import sha256
 from typing import NamedTuple
 
 from hjs import sealed
@@ -14,6 +13,7 @@ from jep.ledger import index
 from jep.ledger.keyring import Pins
 from jep.ledger.registry import Registry
 from jepkit.audit.batch import EXTENSIONS, Examined
+from jepkit.audit.index import fingerprint
 from jepkit.audit.report import Finding
 from jepkit.audit.supplied import digests_in, sealed_items
 
@@ -43,7 +43,7 @@ def _unpack(packed: bytes) -> Job:
 
 
 class Batch(NamedTuple):
-    """Whole blocks of the index. `seals` is None where no sealed evidence is stored."""
+    """`seals` is None where no sealed evidence is stored."""
 
     job: Job
     entries: list[tuple[int, bytes]]
@@ -87,10 +87,9 @@ def examine(batch: Batch) -> ExaminedEntries:
         if index_salt:
             postings = blocks.setdefault(index.block_of(position), {})
             index.post(postings, position, fields, event.hash[7:])
-        held_here = fields.get("aud") == registry.origin and sealed.EXTENSION in fields.get(
-            "ext", ()
-        )
-        items = fields["ext"][sealed.EXTENSION]["items"] if held_here and result else []
+        ext = fields.get("ext", ())
+        held_here = sealed.EXTENSION in ext and fields.get("aud") == registry.origin
+        items = ext[sealed.EXTENSION]["items"] if held_here and result else []
         if seals is not None:
             items = items or (sealed_items(fields) if held_here else [])
             examined.findings += _compare_seals(position, items, seals, registry)
@@ -102,15 +101,9 @@ def examine(batch: Batch) -> ExaminedEntries:
     if seals:
         examined.findings += _unaccounted(seals, {position for position, _ in batch.entries})
     for block, postings in blocks.items():
-        for term, offsets in postings.items():
-            mark = fingerprint(index_salt or b"", term, offsets)
-            examined.fingerprints[block] = examined.fingerprints.get(block, 0) ^ mark
+        marks = (fingerprint(index_salt or b"", *posting) for posting in postings.items())
+        examined.fingerprints[block] = sum(marks)
     return examined
-
-
-def fingerprint(salt: bytes, term: bytes, offsets: bytes | bytearray) -> int:
-    """XOR of these compares two sets of rows in any order. Whoever edited one lacks the salt."""
-    return int.from_bytes(sha256(b"%b%d:%b%b" % (salt, len(term), term, bytes(offsets))).digest())
 
 
 def _compare_seals(
