@@ -4,17 +4,17 @@ import math
 import re
 from base64 import b64encode
 from collections.abc import Iterable
-from itertools import islice
 from typing import Any, NamedTuple
 
 import orjson
 
 from hjs.capture_objects import Secret, attributes, simplify
-from hjs.redaction import REDACTED, Redaction, mask, occurrences, spellings
+from hjs.redaction import REDACTED, Redaction, mask
+from hjs.redaction_known import Known, spellings
 
 MAX_SIZE = 1 << 20  # characters in one value, where every member counts for at least _MEMBER_SIZE
 MAX_DEPTH = 64
-MAX_SECRETS = 512  # spellings that one call looks for
+MAX_SECRETS = 1 << 17  # in one value, with the containers that hold them
 TRUNCATED = "[TRUNCATED]"
 
 _MEMBER_SIZE = 8
@@ -35,31 +35,34 @@ class Captured(NamedTuple):
         return orjson.dumps(self.value)
 
 
+WITHHELD = Captured(REDACTED, ("redacted",), len(REDACTED))
+
+
 class Capture:
     """Captures the values of one call, and redacts in each the secrets that it met in any.
 
     Never raises for a value, and never advances an iterator. Use it on one thread at a time.
     """
 
-    __slots__ = ("_caveats", "_most", "_path", "_room", "_rules", "flooded", "met", "secrets")
+    __slots__ = ("_caveats", "_hidden", "_known", "_path", "_room", "_rules", "met")
 
     def __init__(self, rules: Redaction, secrets: Iterable[str] = ()) -> None:
         self._rules = rules
-        self.secrets = set(secrets)
-        self.met: set[str] = set()  # the secrets in the value taken last
-        self.flooded = False  # whether it met more secrets than it can look for
-        self._most = len(self.secrets) + MAX_SECRETS
+        self._known = Known(given) if secrets and (given := frozenset(secrets)) else None
+        self.met: dict[str, int] = {}  # the secrets in the value taken last, and how deep each lay
 
     def take(self, value: object, name: str = "", room: int = MAX_SIZE) -> Captured:
         """`value` as it is now. All of it is redacted if `name` is a secret name."""
-        if self.flooded:
-            return Captured(REDACTED, ("redacted",), 0)
         if name and self._rules.is_secret(name):
             value = Secret(value)
-        known = len(self.secrets)
         plain = self._walk(value, room)
-        if len(self.secrets) > known:  # a secret may also stand before the place that names it
-            plain = self._walk(value, room)
+        if self.met:
+            known = self._known.secrets if self._known else frozenset()
+            if not known.issuperset(self.met):  # they may also stand where nothing names them
+                self._known = Known(known.union(self.met))
+                plain = self._walk(value, room)
+        if self._hidden and len(self._hidden) > MAX_SECRETS:
+            return WITHHELD
         caveats = tuple(sorted(self._caveats)) if self._caveats else ()
         return Captured(plain, caveats, room - self._room)
 
@@ -67,7 +70,8 @@ class Capture:
         self._room = room
         self._caveats: set[str] = set()
         self._path: list[int] = []
-        self.met = set()
+        self._hidden: dict[int, object] = {}  # by `id`, which holding them keeps from being reused
+        self.met = {}
         return self._value(value)
 
     def _value(self, value: Any) -> Any:
@@ -113,7 +117,7 @@ class Capture:
             if self._room <= 0 and (len(self._path) > 2 or len(members) > 64):
                 plain[TRUNCATED] = self._caveat("truncated", TRUNCATED)
                 break
-            if type(key) is str and key in harmless and key not in plain and not self.secrets:
+            if type(key) is str and key in harmless and key not in plain and not self._known:
                 self._room -= len(key)
                 plain[key] = self._value(value)
                 continue
@@ -165,7 +169,8 @@ class Capture:
             # Python refuses to write the longest integers in decimal.
             digits = str(number) if int(number).bit_length() < 2000 else hex(int(number))
             return self._caveat("inexact", self._text(digits))
-        return self._hide(number) if self.secrets and str(number) in self.secrets else number
+        is_secret = self._known and str(number) in self._known.secrets
+        return self._hide(number) if is_secret else number
 
     def _bytes(self, data: bytes) -> dict[str, str]:
         try:
@@ -175,7 +180,7 @@ class Capture:
             return {"base64": b64encode(text.encode("latin-1")).decode()}
 
     def _text(self, text: str) -> str:
-        quiet = len(text) < self._room and text.isascii() and not self.secrets
+        quiet = len(text) < self._room and text.isascii() and not self._known
         if quiet and not self._rules.suspects(text):
             self._room -= len(text)
             return text
@@ -191,15 +196,14 @@ class Capture:
         if self._room < 0 and len(text) > (room := max(room, 64)):
             text, ending = text[: room + _LOOK_AHEAD], self._caveat("truncated", TRUNCATED)
         found = self._rules.find(text)
-        if found or self.secrets:
-            known = list(occurrences(text, self.secrets))
-            self.met.update(text[start:end] for start, end in known)
-            for start, end in found:
-                # Source code such as `token = 0` or `password=password` holds no secret to learn.
-                secret = text[start:end]
-                if len(secret) > 3 and not (_NAME.fullmatch(secret) and self._names_secret(secret)):
-                    self._learn(secret)
-            found += known
+        for start, end in found:
+            # Source code such as `token = 0` or `password=password` holds no secret to learn.
+            secret = text[start:end]
+            if len(secret) > 3 and not (_NAME.fullmatch(secret) and self._names_secret(secret)):
+                self._learn(secret)
+        for start, end in self._known.find(text) if self._known else ():
+            self.met.setdefault(text[start:end], len(self._path))
+            found.append((start, end))
         if ending:
             text = text[:room]
         return (self._caveat("redacted", mask(text, found)) if found else text) + ending
@@ -214,7 +218,10 @@ class Capture:
     def _learn_all(self, value: object) -> None:
         """Remember every string and number in a value that is secret as a whole."""
         pending = [value]
-        for item in islice(pending, 8 * MAX_SECRETS):
+        for item in pending:
+            if id(item) in self._hidden or len(self._hidden) > MAX_SECRETS:
+                continue
+            self._hidden[id(item)] = item
             if type(item) is str:
                 self._learn(item)
                 for start, end in self._rules.find(item[:_LOOK_AHEAD]):
@@ -222,9 +229,10 @@ class Capture:
             elif type(item) is bytes:
                 pending += {item.decode("latin-1"), item.decode(errors="replace"), repr(item)[2:-1]}
             elif type(item) is float or (type(item) is int and item.bit_length() < 2000):
-                self._learn(str(item))
+                if len(digits := str(item)) > 2:  # a shorter number is everywhere by chance
+                    self._learn(digits)
             elif type(item) is dict or type(item) is list:
-                pending += islice(item.values() if type(item) is dict else item, MAX_SECRETS + 1)
+                pending += item.values() if type(item) is dict else item
             elif type(item) is Secret:
                 pending.append(item.value)
             elif item is not None and type(item) not in (bool, int):
@@ -232,14 +240,10 @@ class Capture:
                 pending += (held for name, held in attributes(item) if self._rules.is_secret(name))
 
     def _learn(self, secret: str) -> None:
-        if secret in self.met or secret == REDACTED:
-            return
-        if len(self.secrets) >= self._most and secret not in self.secrets:
-            self.flooded = True
-        else:
+        depth = len(self._path)
+        if secret != REDACTED and depth < self.met.get(secret, depth + 1):
             forms = spellings(secret[:_LOOK_AHEAD]) | {secret} - {""}
-            self.secrets |= forms
-            self.met |= forms
+            self.met.update(dict.fromkeys(forms, depth))
 
     def _caveat(self, caveat: str, stand_in: str) -> str:
         self._caveats.add(caveat)

@@ -4,12 +4,13 @@ import dataclasses
 import threading
 from collections import deque
 from collections.abc import Iterator, Mapping, MappingView, Set
+from contextlib import suppress
 from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from itertools import islice
 from pathlib import PurePath
-from types import SimpleNamespace
+from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
 from uuid import UUID
 
@@ -40,12 +41,16 @@ def simplify(value: Any, most: int) -> Any:
 
 
 def attributes(value: object) -> list[tuple[str, object]]:
-    """What an object holds, read without running its code."""
-    try:
-        held = object.__getattribute__(value, "__dict__")
-        return [(name, item) for name, item in list(held.items()) if type(name) is str]
-    except Exception:
-        return []
+    """What an object holds, in its `__dict__` or its slots, read without running its code."""
+    held: list[tuple[str, object]] = []
+    with suppress(Exception):
+        held += list(object.__getattribute__(value, "__dict__").items())
+    for kind in type(value).__mro__:
+        for name, slot in list(vars(kind).items()) if "__slots__" in vars(kind) else ():
+            if type(slot) is MemberDescriptorType:
+                with suppress(AttributeError):  # it is not set
+                    held.append((name, slot.__get__(value)))
+    return [(name, item) for name, item in held if type(name) is str]
 
 
 def _simpler(value: Any, kind: type, most: int) -> Any:
@@ -65,14 +70,22 @@ def _simpler(value: Any, kind: type, most: int) -> Any:
         return value.isoformat()
     if isinstance(value, Decimal | UUID | PurePath | timedelta):
         return str(value)
+    if isinstance(value, BaseExceptionGroup):  # its own message only counts them
+        return {"type": kind.__name__, "message": value.message, "exceptions": value.exceptions}
     if isinstance(value, BaseException):
         return {"type": kind.__name__, "message": _message(value)}
     if isinstance(value, Iterator):
         return f"<{kind.__name__}>"
     if dataclasses.is_dataclass(kind):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(kind)}
-    if hasattr(kind, "__pydantic_fields__") or kind is SimpleNamespace:
-        return vars(value) | (getattr(value, "__pydantic_extra__", None) or {})
+        fields = {field.name: field for field in dataclasses.fields(kind)}
+        return _as_shown({name: getattr(value, name, None) for name in fields}, fields)
+    if hasattr(kind, "__pydantic_fields__"):
+        return _as_shown(
+            vars(value) | (getattr(value, "__pydantic_extra__", None) or {}),
+            kind.__pydantic_fields__,
+        )
+    if kind is SimpleNamespace:
+        return dict(vars(value))
     if isinstance(value, tuple) and hasattr(kind, "_fields"):
         return dict(zip(kind._fields, value, strict=True))
     if isinstance(value, Mapping):
@@ -80,6 +93,14 @@ def _simpler(value: Any, kind: type, most: int) -> Any:
     if isinstance(value, list | tuple | deque | Set | MappingView):
         return list(islice(value, most))  # type: ignore[arg-type]
     return str.__str__(repr(value))
+
+
+def _as_shown(values: dict[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:
+    """Text in a field declared with `repr=False` is what its author keeps out of logs."""
+    for name, field in fields.items():
+        if not field.repr and isinstance(values.get(name), str | bytes):
+            values[name] = Secret(values[name])
+    return values
 
 
 def _message(error: BaseException) -> str:

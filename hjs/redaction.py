@@ -1,14 +1,12 @@
-"""Finding secrets in text: by their shape, by the name before them, or because they are known.
+"""Finding secrets in text: by their shape, or by the name before them.
 
 Every built-in pattern takes time linear in the text: a repeat is bounded, or cannot fail, or can
 start only where a run of its own characters starts.
 """
 
-import json
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import lru_cache
-from urllib.parse import quote, quote_plus, unquote
 
 from hjs.redaction_names import STEMS, announces_secret, words
 
@@ -16,7 +14,6 @@ REDACTED = "[REDACTED]"
 Stretch = tuple[int, int]
 
 _LONGEST_NAME = 128
-_SHORTEST_INSIDE_A_WORD = 4
 
 # Text without any of these matches no built-in rule.
 _CLUE = re.compile(r"""[=:>"']|--|[\w-]{16}|[Bb](?i:earer|asic) | is """)
@@ -40,6 +37,8 @@ _PROVIDERS = {
     "gsk_": r"\w{20,}",  # Groq
     "xai-": r"[A-Za-z0-9]{20,}",
     "pplx-": r"[A-Za-z0-9]{20,}",
+    "tvly-": r"[\w-]{20,}",  # Tavily
+    "r8_": r"[A-Za-z0-9]{30,}",  # Replicate
     "lsv2_": r"\w{20,}",  # LangSmith
     "npm_": r"[A-Za-z0-9]{30,}",
     "pypi-": r"AgE[\w-]{30,}",
@@ -58,6 +57,11 @@ _SHAPES = [
     ("://", r"""://[^\s:/\["]*+:([^\s/"]+|(?!\d+/)[^\s@"]{1,256})@"""),
     ("://", r"://([\w-]{20,}+)@"),
     ("://", r"(?i)[?&](?:key|sig|(?:x-\w{1,8}-)?signature)=([^\s&#\"']+)"),
+    ("hooks", r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"),
+    ("telegram", r"api\.telegram\.org/(?:file/)?bot(\d+:[\w-]+)"),
+    ("curl", r"""\s(?:-u ?|--user[ =])["']?[^\s:]{0,128}:(?!//)([^\s"']+)"""),
+    ("password '", r"(?i)\b(?:with|encrypted|login) password '((?:[^']|'')*+)"),  # SQL
+    ("identified by", r"(?i)identified by '((?:[^']|'')*+)"),
     (" is ", r"(?i)\b(?:password|passphrase|passcode|pin) is (?=\S{0,64}\d)(\S*[^\s.,])"),
 ]
 # A provider's key may also follow an escape, whose last character looks like part of a word.
@@ -84,7 +88,7 @@ _OPENING = re.compile(r"\w{0,40}[(\[{]")
 _NESTING = re.compile(r"""[(\[{]|[)\]}]|"(?:[^"\\]|\\.)*+"?|'(?:[^'\\]|\\.)*+'?""")
 _BARE = {
     "quoted": re.compile(r"[^\s,}\]]*"),
-    "colon": re.compile(r"[^\r\n]*"),  # a header or a line of YAML
+    "colon": re.compile(r"[|>][+-]?(?:\r?\n[ \t][^\r\n]*)++|[^\r\n]*"),  # YAML, or a header
     "tag": re.compile(r"[^<\r\n]*"),
     None: re.compile(r"""(?:(?i:bearer|basic) )?(?:[^\s&"]|&(?![\w.%-]{1,64}=))*+"""),
 }
@@ -174,25 +178,6 @@ def _value_at(text: str, start: int, bare: re.Pattern[str]) -> Stretch:
                 break
     rest = bare.match(text, end)
     return start, end + len(rest[0].rstrip(",;)' ") if rest else "")
-
-
-def spellings(secret: str) -> set[str]:
-    """The forms in which a secret tends to come back: as it is, escaped, or in a URL."""
-    raw = secret.encode(errors="replace")
-    forms = {secret.strip(), repr(secret)[1:-1], repr(raw)[2:-1], json.dumps(secret)[1:-1]}
-    return (forms | {quote(raw), quote(raw, safe=""), quote_plus(raw), unquote(secret)}) - {""}
-
-
-def occurrences(text: str, secrets: Collection[str]) -> Iterator[Stretch]:
-    """Where known secrets stand in `text`. A very short one counts only as a whole word."""
-    for secret in filter(text.__contains__, secrets):
-        start = text.find(secret)
-        while start >= 0:
-            end = start + len(secret)
-            in_a_word = text[start - 1 : start].isalnum() or text[end : end + 1].isalnum()
-            if len(secret) >= _SHORTEST_INSIDE_A_WORD or not in_a_word:
-                yield start, end
-            start = text.find(secret, end)
 
 
 def mask(text: str, stretches: list[Stretch]) -> str:

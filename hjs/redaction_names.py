@@ -16,6 +16,7 @@ _SECRET = _set(
 # These count when run together with another word too, as in PGPASSWORD.
 _ENDINGS = tuple(_set("password passwd passphrase secret apikey accesskey privatekey secretkey"))
 _PAIRS = {("card", "number"), ("seed", "phrase"), ("recovery", "code"), ("security", "code")}
+_PAIRS |= {(site, "pat") for site in _set("azure devops gh github gitlab")}  # an access token
 # A last word that makes the name one about a secret, such as token_count.
 _ABOUT = _set(
     "at budget cost count counts details enabled endpoint env error expires expiry field file id"
@@ -32,7 +33,7 @@ _LOOKUP_KEYS = _set(
 # Every secret name contains one of these, which spares most text a closer look.
 STEMS = tuple(
     _set(
-        "auth bearer card code cookie cred cvc cvv jwt key mnemonic otp pass pin pw secret seed"
+        "auth bearer card code cookie cred cvc cvv jwt key mnemonic otp pass pat pin pw secret seed"
         " sessionid ssn token"
     )
 )

@@ -4,7 +4,7 @@ import time
 from contextlib import suppress
 from datetime import datetime
 from decimal import Decimal
-from typing import Literal, get_args
+from typing import Any, Literal, get_args
 
 import jep
 from jep.canonical import Json
@@ -39,6 +39,8 @@ class Decision(Span):
         Its source and its redacted content are evidence. `fetched_at`, when it was observed,
         defaults to now. `effective_at` is when what it says took effect.
         """
+        if not isinstance(document, str | bytes | bytearray | memoryview):
+            raise TypeError(f"a document is its bytes or its text, not a {type(document).__name__}")
         data = document.encode(errors="surrogatepass") if isinstance(document, str) else document
         digest = jep.digest(data)
         facts: Json = {"fetched_at": _seconds(time.time() if fetched_at is None else fetched_at)}
@@ -70,7 +72,7 @@ class Decision(Span):
         tier: str | None = None,
         input_tokens: int | None = None,
         output_tokens: int | None = None,
-        cost: float | Decimal | None = None,
+        cost: float | Decimal | str | None = None,
         prompt: object = NOTHING,
         response: object = NOTHING,
         store_prompt: bool = False,
@@ -89,9 +91,9 @@ class Decision(Span):
         reported = {
             "model": model,
             "tier": tier,
-            "input_tokens": input_tokens,
-            "output_tokens": output_tokens,
-            "cost": float(cost) if isinstance(cost, Decimal) else cost,
+            "input_tokens": _number(input_tokens),
+            "output_tokens": _number(output_tokens),
+            "cost": _number(cost),
         }
         step.describe({name: value for name, value in reported.items() if value is not None})
         step.describe(what or {})
@@ -116,5 +118,14 @@ class Decision(Span):
         return Span(self.scribe, Call(self.who, what, {}), Scope(self, (), self.labels, ()))
 
 
+def _number(reported: Any) -> object:
+    """Providers also report amounts as decimals and, in headers, as text."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(reported) if type(reported) is not int else reported
+    return reported
+
+
 def _seconds(time: datetime | float) -> int:
+    if not isinstance(time, datetime | int | float):
+        raise TypeError(f"a time is a datetime or Unix seconds, not a {type(time).__name__}")
     return int(time.timestamp() if isinstance(time, datetime) else time)

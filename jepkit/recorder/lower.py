@@ -16,10 +16,11 @@ from jepkit.recorder.span import NOTHING, Call, Span, links_to
 from jepkit.recorder.trace import Hook, Trace
 
 if TYPE_CHECKING:
-    from jepkit.recorder.scope import Source
+    from jepkit.recorder.scope import Link, Source
     from jepkit.recorder.span import Further
 
     Parent = Source | str | EllipsisType | None
+    After = Source | str | Iterable[Further | str]  # further parents; a text is a token
 
 
 class LowerLevel:
@@ -41,7 +42,7 @@ class LowerLevel:
         input: object = NOTHING,
         what: Json | None = None,
         parent: "Parent" = ...,
-        after: "Iterable[Further]" = (),
+        after: "After" = (),
         at: float | None = None,
         before: Sequence[Hook] = (),
         **labels: Unpack[Labels],
@@ -59,7 +60,7 @@ class LowerLevel:
         verb: str = "J",
         evidence: Mapping[str, object] | None = None,
         parent: "Parent" = ...,
-        after: "Iterable[Further]" = (),
+        after: "After" = (),
         at: float | None = None,
         required: bool = False,
         **labels: Unpack[Labels],
@@ -69,7 +70,7 @@ class LowerLevel:
         A `required` event is committed at once, or else this raises. Any other is treated like
         the end of a read-only call.
         """
-        call = Call(self.actor(agent), {}, checked(labels), links_to(after))
+        call = Call(self.actor(agent), {}, checked(labels), self._further(after))
         span = Span(self.scribe, call, self._scope(parent), at)
         span.attach(evidence or {})
         span.describe(what)
@@ -95,7 +96,7 @@ class LowerLevel:
         action: str | None,
         kind: str,
         side_effect: str,
-        after: "Iterable[Further]",
+        after: "After",
         labels: Labels,
     ) -> Call:
         what = {
@@ -105,7 +106,7 @@ class LowerLevel:
         }
         if action is not None:
             what["action"] = self.scribe.label(action)
-        return Call(self.actor(agent), what, checked(labels), links_to(after))
+        return Call(self.actor(agent), what, checked(labels), self._further(after))
 
     def actor(self, agent: str) -> str:
         """The `who` of an agent's events."""
@@ -114,6 +115,15 @@ class LowerLevel:
         if agent in ("", self.scribe.origin):
             raise ValueError("agent must not be empty, or the ledger's own name")
         return self.scribe.label(agent)
+
+    def _further(self, after: "After") -> "tuple[Link, ...]":
+        parents: list[Further] = []
+        for each in after if isinstance(after, Iterable) and type(after) is not str else [after]:
+            if isinstance(each, str):
+                parents += (parent for parent, _ in carry.unpack(self.scribe, each)[0])
+            else:
+                parents.append(each)
+        return links_to(parents)
 
     def _scope(self, parent: "Parent") -> Scope:
         here = scope.current()

@@ -3,7 +3,7 @@
 import functools
 import os
 import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from types import EllipsisType
@@ -23,8 +23,9 @@ from jepkit.recorder.lower import LowerLevel
 from jepkit.recorder.record import Record
 from jepkit.recorder.scope import Scope
 from jepkit.recorder.scribe import Scribe
-from jepkit.recorder.span import NOTHING, Span, links_to
+from jepkit.recorder.span import NOTHING, Span
 from jepkit.recorder.trace import Hook, SubjectFrom, Trace
+from jepkit.recorder.wrappers import bound
 
 if TYPE_CHECKING:
     from jepkit.controls.approval.presented import Presented
@@ -32,8 +33,8 @@ if TYPE_CHECKING:
     from jepkit.controls.envelope import Envelope, Terms
     from jepkit.controls.scope import Declared, Topics
     from jepkit.recorder.anchors import Anchorer
+    from jepkit.recorder.lower import After
     from jepkit.recorder.scope import Source
-    from jepkit.recorder.span import Further
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -95,7 +96,7 @@ class Recorder(LowerLevel):
         kind: Kind = "agent",
         side_effect: SideEffect = "unspecified",
         input: object = NOTHING,
-        after: "Iterable[Further]" = (),
+        after: "After" = (),
         subject_from: SubjectFrom | None = None,
         requires_approval: bool | int = False,
         approval_expires_in: Duration = "24h",
@@ -152,7 +153,7 @@ class Recorder(LowerLevel):
         kind: Kind = "agent",
         side_effect: SideEffect = "unspecified",
         input: object = NOTHING,
-        after: "Iterable[Further]" = (),
+        after: "After" = (),
         **terms: "Unpack[Terms]",
     ) -> "Trace[Envelope]":
         """A block that records what it read, which model it asked, and what it did.
@@ -162,7 +163,7 @@ class Recorder(LowerLevel):
         from jepkit.controls.envelope import Envelope, unfold
 
         labels, links, before = unfold(self, agent, terms)
-        further = (*links, *after)
+        further = (*links, *self._further(after))
         call = self._call("jepkit.decision", agent, action, kind, side_effect, further, labels)
         return Trace(self, Envelope, call, input, before=before)
 
@@ -179,7 +180,7 @@ class Recorder(LowerLevel):
         *,
         agent: str | None = None,
         input: object = NOTHING,
-        after: "Iterable[Further]" = (),
+        after: "After" = (),
         **labels: Unpack[Labels],
     ) -> Record:
         """Record, as a D event, that `agent` hands `task` to another. `task` stands in clear.
@@ -200,7 +201,7 @@ class Recorder(LowerLevel):
         self,
         parent: "Source | str | EllipsisType | None" = ...,
         *,
-        after: "Iterable[Further]" = (),
+        after: "After" = (),
         **labels: Unpack[Labels],
     ) -> Iterator[None]:
         """A block whose calls get these labels and parents. It records nothing itself.
@@ -208,7 +209,7 @@ class Recorder(LowerLevel):
         `parent` is a span, an event, a token from `carry`, or None for none.
         """
         base = self._scope(parent)
-        links = base.links + links_to(after)
+        links = base.links + self._further(after)
         with Scope(base.span, links, base.labels | checked(labels), base.batches):
             yield
 
@@ -218,14 +219,7 @@ class Recorder(LowerLevel):
 
     def bind(self, function: Callable[P, R]) -> Callable[P, R]:
         """`function`, to run on another thread as if it were called here, outside any batch."""
-        here = scope.current()
-
-        @functools.wraps(function)
-        def bound(*args: P.args, **kwargs: P.kwargs) -> R:
-            with Scope(here.span, here.links, here.labels, ()):
-                return function(*args, **kwargs)
-
-        return bound
+        return functools.wraps(function)(bound(function, scope.current()))
 
     def current(self) -> Span | None:
         """The innermost call of this ledger that is running here."""

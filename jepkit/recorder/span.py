@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import jac
 import jep
-from hjs.capture import MAX_SIZE, Capture, Captured
+from hjs.capture import MAX_SIZE, WITHHELD, Capture, Captured
 from jep.canonical import Json
 from jep.errors import JepError
 from jep.ledger import Transaction
@@ -26,9 +26,9 @@ if TYPE_CHECKING:
 NOTHING: Any = object()  # no value, where None is one
 
 MAX_PARENTS = 1000
+MAX_REMEMBERED = 512  # spellings of secrets that a call carries from one value to the next
 
 _RECENT = 64  # how many of its inner calls' failures and secrets a call remembers
-_DISTINCTIVE = 12  # the length from which a secret is unlikely to be an ordinary word too
 
 
 class Call(NamedTuple):
@@ -56,7 +56,7 @@ class Span:
     _output: Captured | None = None
     _secrets: frozenset[str] = frozenset()
     _handed_up: tuple[str, ...] = ()
-    _flooded = False
+    _learnt = 0  # how many of `_secrets` this call met itself, and did not inherit
     _evidence: tuple[Sealed, ...] = ()
     _earlier: tuple[Sealed, ...] = ()  # the evidence of the start
     _further: "tuple[Link, ...]" = ()
@@ -164,16 +164,19 @@ class Span:
 
     def capture(self, value: object, name: str = "", room: int = MAX_SIZE) -> Captured:
         """`value` without any secret that this call has met."""
+        if self._learnt > MAX_REMEMBERED:
+            return WITHHELD
         known = self.secrets
         capture = Capture(self.scribe.rules, known)
-        capture.flooded = self._flooded
         captured = capture.take(value, name, room)
         if capture.met:
+            met = sorted(capture.met, key=capture.met.__getitem__)  # arguments before their parts
             with self.scribe.journal.ordering:
-                self._secrets |= capture.met
-                self._flooded |= capture.flooded
+                new = [secret for secret in met if secret not in self._secrets]
+                self._secrets = self._secrets.union(new[:MAX_REMEMBERED])
+                self._learnt += len(new)
                 if outer := self.outer:  # which may return or raise what this call did
-                    passed = [s for s in capture.met if s in known or len(s) >= _DISTINCTIVE]
+                    passed = [secret for secret in met if secret in known or _is_no_word(secret)]
                     outer._handed_up = tuple(dict.fromkeys((*passed, *outer._handed_up)))[:_RECENT]
         return captured
 
@@ -281,6 +284,11 @@ def links_to(parents: "Iterable[Further]", relation: str = "depends-on") -> "tup
         if not isinstance(source, Span | Record | Pinned | jep.Event):
             raise TypeError(f"a parent is a span or an event, not {type(source).__name__}")
     return links
+
+
+def _is_no_word(secret: str) -> bool:
+    """Whether it is unlikely to stand in other text by chance."""
+    return len(secret) >= (12 if secret.isalpha() else 6)
 
 
 def _moment(at: float) -> float:

@@ -74,6 +74,12 @@ class Trace(Generic[S]):
         inner.__exit__()
         span.finish(error=error)
 
+    async def __aenter__(self) -> S:
+        return self.__enter__()
+
+    async def __aexit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self.__exit__(kind, error, traceback)
+
     def begin(self, where: scope.Scope, input: object, call: Call, at: float | None = None) -> S:
         scribe = self._recorder.scribe
         scribe.journal.check()

@@ -29,6 +29,20 @@ def wrap(function: Function, begin: Begin) -> Function:
     return _function(function, begin)
 
 
+def bound(function: Function, here: Scope) -> Function:
+    """`function`, with the parents and labels of `here` wherever it runs, and in no batch."""
+
+    def called(*args: Any, **kwargs: Any) -> Any:
+        with Scope(here.span, here.links, here.labels, ()):
+            return function(*args, **kwargs)
+
+    async def awaited(*args: Any, **kwargs: Any) -> Any:
+        with Scope(here.span, here.links, here.labels, ()):
+            return await function(*args, **kwargs)
+
+    return awaited if inspect.iscoroutinefunction(function) else called
+
+
 def _function(function: Function, begin: Begin) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Any:
         try:

@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 import jep
 from hjs.capture import MAX_SIZE, Capture
 from hjs.redaction import Redaction
+from hjs.redaction_known import Known
 
 S = "Zq7xW2vK9m"
 R = "[REDACTED]"
@@ -34,6 +35,25 @@ class Login:
 class Settings(pydantic.BaseModel):
     name: str
     held: pydantic.SecretStr
+
+
+@dataclasses.dataclass
+class Unshown:
+    held: str = dataclasses.field(repr=False)
+
+
+class UnshownModel(pydantic.BaseModel):
+    held: str = pydantic.Field(repr=False)
+
+
+class Slotted:
+    __slots__ = ("password", "unset")
+
+    def __init__(self):
+        self.password = S
+
+    def __repr__(self):
+        return f"Slotted({self.password})"
 
 
 class Shown:
@@ -128,6 +148,9 @@ def test_numbers_stay_numbers_unless_secret():
         bytearray(f"password={S}".encode()),
         Shown(lambda: f"Client(token='{S}')"),
         Bare(),
+        Slotted(),
+        Unshown(S),
+        UnshownModel(held=S),
         KeyError({"secret": S}),
         [pydantic.SecretStr(S), S],
         [pydantic.SecretBytes(S.encode()), S],
@@ -155,10 +178,36 @@ def test_a_short_secret_does_not_riddle_other_words():
     assert take({"pin": "a", "note": "a banana"}).value["note"] == f"{R} banana"
 
 
-def test_more_secrets_than_can_be_looked_for_hide_what_follows():
-    capture = Capture(Redaction())
-    capture.take([{"password": f"secret-{n}"} for n in range(2000)])
-    assert capture.take("secret-1999").value == R
+def test_each_of_many_secrets_is_found_and_the_rest_is_kept():
+    rows = [{"link": f"/reset/t{n}x", "token": f"t{n}x", "n": n} for n in range(3000)]
+    assert take(rows).value == [{"link": f"/reset/{R}", "token": R, "n": n} for n in range(3000)]
+
+
+@given(st.sets(st.text("ab ", min_size=1, max_size=6)), st.text("ab ", max_size=30))
+def test_many_secrets_are_found_wherever_few_are(secrets, text):
+    few, many = Known(secrets), Known(secrets | {f"other{n}" for n in range(200)})
+    assert set(few.find(text)) <= set(many.find(text))
+    assert all(text[start:end] in secrets for start, end in many.find(text))
+
+
+@pytest.mark.timeout(30)
+def test_secrets_that_defeat_the_search_hide_the_text():
+    value = {"secrets": ["a" * n + "b" for n in range(4, 600)], "text": "a" * 500_000 + " " + S}
+    assert S.encode() not in take(value).json
+
+
+def test_more_secrets_than_can_be_looked_for_hide_the_value(monkeypatch):
+    monkeypatch.setattr("hjs.capture.MAX_SECRETS", 10)
+    assert take({"note": S, "secrets": [*map(str, range(100, 120)), S]}).value == R
+
+
+def test_a_small_number_beside_a_secret_is_not_one():
+    assert take({"auth": {"retries": 3}, "count": 3}).value == {"auth": R, "count": 3}
+
+
+def test_a_group_of_exceptions_keeps_their_messages():
+    [inner] = take(ExceptionGroup("tasks", [ValueError("no route")])).value["exceptions"]
+    assert inner == {"type": "ValueError", "message": "no route"}
 
 
 def test_iterators_are_left_alone():

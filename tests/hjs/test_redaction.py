@@ -16,6 +16,7 @@ KEYS = [
     "AKIA" + "A1B2" * 4,
     "AIza" + "a1B2_" * 7,
     "xoxb-" + "12345-" * 4,
+    "tvly-" + "dev-a1B2" * 4,
     "hf_" + "aB" * 17,
     "eyJ" + "hbGciOiJub25lIn0.eyJzdWIiOiIxIn0.c2ln",
 ]
@@ -67,6 +68,11 @@ def test_other_names(name):
         "postgresql://bob:$@db/x",
         "redis://:$@db:6379",
         "my password is $.",
+        "curl -u bob:$ https://x.test",
+        "https://hooks.slack.com/services/$",
+        "CREATE ROLE bob WITH PASSWORD '$';",
+        "CREATE USER bob IDENTIFIED BY '$';",
+        "export GITHUB_PAT=$",
         r"line\npin=$",
     ],
 )
@@ -83,6 +89,8 @@ def test_only_the_secret_goes(text):
         f"auth=('bob', '{S}')",
         f"password=a&{S}",
         f"password: correct horse {S}",
+        f"password: |\n  {S}\n",
+        f"https://api.telegram.org/bot12345:{S}/getMe",
         f"Cookie: a=1; sid={S}",
         f"Authorization=Bearer {S}",
         f"password=[REDACTED]{S}",
@@ -139,6 +147,7 @@ def test_own_rules():
         a eyJ eyJaaaaaa. sk- SG. :// ://a: ://a:b/ token= token=( token=& token=\ --token
     """),
         *["\\", "\\n", "%20", "token:'", 'token="\\', "Bearer ", "Basic a", " ", "pin is ", "?x-"],
+        *["curl -u ", " -uu", "with password '", "token: |\n "],
         "-----BEGIN PRIVATE KEY-----END ",
     ],
 )

@@ -342,3 +342,35 @@ def test_calls_link_within_a_ledger_only(recorder, path, look, tmp_path):
     start, inner, _ = written(path)
     assert inner.parents.keys() == {start.hash}
     assert not written(tmp_path / "other.db")[0].parents
+
+
+def test_a_block_may_be_entered_with_async_with(recorder, path, look):
+    async def main():
+        async with recorder.trace("a", "outer"):
+            look()
+            raise ValueError
+
+    with pytest.raises(ValueError):
+        asyncio.run(main())
+    start, inner, end = written(path)
+    assert start.hash in inner.parents
+    assert end.what["status"] == "failed"
+
+
+def test_a_bound_coroutine_function_keeps_its_parent(recorder, path, look):
+    async def work():
+        look()
+
+    with recorder.trace("a"), ThreadPoolExecutor(1) as pool:
+        pool.submit(asyncio.run, recorder.bind(work)()).result()
+    start, inner, _ = written(path)
+    assert start.hash in inner.parents
+
+
+def test_further_parents_may_be_one_step_or_tokens(recorder, path):
+    first, second = (recorder.record("a", {"n": n}) for n in range(2))
+    tokens = [recorder.carry(first), recorder.carry(second)]
+    for after in first, tokens[0], tokens:
+        recorder.record("a", {"n": 2}, after=after)
+    parents = [set(event.parents) for event in written(path)[2:]]
+    assert parents == [{first.hash}, {first.hash}, {first.hash, second.hash}]

@@ -106,3 +106,18 @@ def test_a_start_shares_a_transaction_with_its_admission(recorder, path):
     pay()
     assert ran == [[("refuse", None), ("approve", None), ("note", None), ("pay", "started")]]
     assert approval.hash in written(path)[3].parents
+
+
+def test_usage_reported_as_text_is_recorded_as_numbers(recorder, path):
+    with recorder.decision("a") as decision:
+        decision.asked("m", input_tokens="310", cost="0.0004")
+    what = written(path)[1].what
+    assert (what["input_tokens"], what["cost"]) == (310, 0.0004)
+
+
+def test_a_path_is_no_document_and_a_text_no_time(recorder):
+    with recorder.decision("a") as decision:
+        with pytest.raises(TypeError, match="its bytes or its text"):
+            decision.read(Path("page.html"))
+        with pytest.raises(TypeError, match="a datetime or Unix seconds"):
+            decision.read(b"page", fetched_at="today")

@@ -97,14 +97,36 @@ def test_a_secret_is_followed_into_and_out_of_inner_calls(recorder, path, look):
     assert written(path)[-1].evidence["error"]["redacted"] is True
 
 
-def test_what_a_function_with_a_secret_name_returns_is_secret(recorder, path, look):
+@pytest.mark.parametrize("secret", [SECRET, "hunter2"])
+def test_what_a_function_with_a_secret_name_returns_is_secret(recorder, path, look, secret):
     @recorder.trace("a", side_effect="read_only")
     def get_password():
-        return SECRET
+        return secret
 
     with recorder.trace("a"):
-        assert look(get_password()) == SECRET
+        assert look(get_password()) == secret
+    assert secret not in everything(path)
+
+
+def test_a_secret_argument_is_followed_past_many_others(recorder, path, look):
+    @recorder.trace("a")
+    def load(rows, password):
+        look(password)
+        return rows[-1]["token"]
+
+    load([{"token": f"token-{n}x"} for n in range(2000)], SECRET)
     assert SECRET not in everything(path)
+    assert "token-1999x" not in everything(path)
+
+
+@pytest.mark.timeout(30)
+def test_a_long_stream_of_secrets_takes_linear_time(recorder, path):
+    @recorder.trace("a", side_effect="read_only")
+    def rows():
+        yield from ({"token": f"token-{n}x"} for n in range(30_000))
+
+    assert len(list(rows())) == 30_000
+    assert "token-" not in everything(path)
 
 
 def test_a_secret_streamed_in_pieces(recorder, path):
