@@ -3,10 +3,14 @@ from typing import Annotated
 from typer import Option
 
 from jepkit import evidence
+from jepkit.audit.report import counted
 from jepkit.cli import parameters as p
 from jepkit.cli.output import emit, say
 
-_LIMIT = "Backups, copies and earlier exports are beyond the reach of this command."
+_LIMITS = (
+    "Backups, copies and earlier exports are beyond the reach of this command.",
+    "Content is not searched: the same data in another call's evidence stays.",
+)
 
 
 def erase(
@@ -27,8 +31,9 @@ def erase(
         ledger, digests=digest or (), subjects=subject or (), expired=expired
     )
     if as_json:
-        emit({"erased": items, "recorded_at": recorded_at, "limit": _LIMIT})
+        emit({"erased": items, "recorded_at": recorded_at, "limit": " ".join(_LIMITS)})
     elif items:
-        say(f"Erased {items:,} items of evidence, recorded at position {recorded_at[0]}.", _LIMIT)
+        places = ", ".join(map(str, recorded_at))
+        say(f"Erased {counted(items, 'item')} of evidence, recorded at {places}.", *_LIMITS)
     else:
-        say("The ledger holds no such evidence, so nothing was erased.", _LIMIT)
+        say("The ledger holds no such evidence, so nothing was erased.", *_LIMITS)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from jepkit.audit.report import counted
 from jepkit.cli.event_text import facts, name_of, rows
 from jepkit.cli.layout import clipped, paragraph, section, table
+from jepkit.controls.scope import Declared
 from jepkit.review.ancestry import Document, Gap, Node
 from jepkit.review.evidence import Evidence
 from jepkit.review.incident import Review
@@ -25,6 +26,9 @@ def verdict_lines(answer: Checked) -> Iterator[str]:
     if len(answer["files"]) > 1:
         starts = (f"{each['file']} starts at {each['first']}" for each in answer["files"])
         yield from section("Positions", starts)
+    if answer["scope"]:
+        scope = Declared(**answer["scope"])
+        yield from section(f"Scope, as declared at {scope.position}", paragraph(str(scope)))
     yield ""
     counts = ", ".join(f"{n:,} {verdict}" for verdict, n in answer["checked"].items() if n)
     yield f"{answer['status'].upper()}. Events checked: {counts or 'none'}."
@@ -91,6 +95,8 @@ def review_lines(review: Review) -> Iterator[str]:
     yield from section("Gaps", _gaps(review["gaps"]) or ["None among its ancestors."])
     yield from section("Evidence", list(_evidence(review["evidence"])) or ["None is named."])
     yield from section("Boundary", paragraph(review["boundary"]))
+    yield ""
+    yield "Other failures, and killed calls: `jepkit log --status failed` or `unfinished`."
 
 
 def tree_lines(tree: Tree) -> Iterator[str]:

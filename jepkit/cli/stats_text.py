@@ -39,13 +39,19 @@ def stats_lines(stats: Stats) -> Iterator[str]:
     yield from _groups("Hour with failures", failing)
     yield from _spends("Model", stats["by_model"])
     yield from _spends("Tier", stats["by_tier"])
-    if models["calls"]:
+    if models["calls"] and models["unpriced"] == models["calls"]:
+        yield from ("", f"{counted(models['calls'], 'model call')}, with no reported cost.")
+    elif models["calls"]:
         yield ""
         cost = f"{counted(models['calls'], 'model call')} cost {money(models['cost'])}"
         unpriced = f"; {models['unpriced']:,} reported no cost" * bool(models["unpriced"])
         yield from paragraph(f"{cost}, as their providers reported{unpriced}.")
     if escalations["calls"]:
-        cost = f"{counted(escalations['calls'], 'escalation')} cost {money(escalations['cost'])}"
+        cost = counted(escalations["calls"], "escalation")
+        if escalations["unpriced"] < escalations["calls"]:
+            cost += (
+                f" cost {'at least ' * bool(escalations['unpriced'])}{money(escalations['cost'])}"
+            )
         changed, unchanged = escalations["changed"], escalations["unchanged"]
         yield from paragraph(f"{cost}: {changed:,} changed the answer, {unchanged:,} did not.")
 

@@ -3,6 +3,7 @@
 import heapq
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import product
 
 from jep.errors import JepError
 from jep.ledger import index
@@ -15,6 +16,7 @@ from jepkit.review.verdict import Checked, Shown
 
 STATUSES = ("success", "failed", "cancelled", "unfinished", "started")
 LIMIT = 50
+EFFECTS = ("mutates", "external_call", "unspecified")  # which the side effect "any" stands for
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +43,7 @@ class Filter:
         return (
             self.actor in (None, item.identity[0])
             and all(item.what.get(name) == value for name, value in self._labels())
+            and (self.side_effect != "any" or item.what.get("side_effect") in EFFECTS)
             and self._stated_status in (None, calls.status_of(item))
             and (self.since is None or (when is not None and when >= self.since))
             and (self.until is None or (when is not None and when < self.until))
@@ -53,26 +56,29 @@ class Filter:
         if self.since is not None or self.until is not None:
             since, until = (None if at is None else int(at) for at in (self.since, self.until))
             terms.append(index.period(since, until))
-        status = self._stated_status
         if not source.state:  # an edit could hide an event from an index made of it just now
             return source.find(first=first, last=last, reverse=reverse)
-        # jep-agent-sdk states starts and successes in members that are not indexed.
-        if status is None or status in ("started", "success"):
-            return source.find(*terms, first=first, last=last, reverse=reverse)
         searches = [
-            source.find(
-                index.label("status", word), *terms, first=first, last=last, reverse=reverse
-            )
-            for word in calls.SPELLINGS[status]
+            source.find(*choice, *terms, first=first, last=last, reverse=reverse)
+            for choice in product(*self._alternatives())
         ]
         return heapq.merge(*searches, key=lambda item: item.position, reverse=reverse)
+
+    def _alternatives(self) -> Iterator[list[bytes]]:
+        """Lists of terms, of which a match has one each."""
+        # jep-agent-sdk states starts and successes in members that are not indexed.
+        if (status := self._stated_status) and status not in ("started", "success"):
+            yield [index.label("status", word) for word in calls.SPELLINGS[status]]
+        if self.side_effect == "any":
+            yield [index.label("side_effect", effect) for effect in EFFECTS]
 
     @property
     def _stated_status(self) -> str | None:
         return "started" if self.status == "unfinished" else self.status
 
     def _labels(self) -> list[tuple[str, str]]:
-        labels = {"engagement": self.engagement, "side_effect": self.side_effect, "type": self.type}
+        effect = None if self.side_effect == "any" else self.side_effect
+        labels = {"engagement": self.engagement, "side_effect": effect, "type": self.type}
         return [(name, value) for name, value in labels.items() if value is not None]
 
 

@@ -4,8 +4,11 @@ from collections import Counter
 from typing import TypedDict
 
 from jac.edges import Link
+from jep.canonical import Json
 from jep.errors import Fault
+from jep.ledger import index
 from jep.result import Status, status_of
+from jepkit.controls.scope import SCOPE, declared_in
 from jepkit.review.item import Item
 from jepkit.review.source import Source
 from jepkit.review.summary import Summary, summarise
@@ -50,6 +53,8 @@ class Checked(TypedDict):
     findings: list[Finding]
     unlisted_findings: int
     notice: str
+    scope: Json | None
+    """The operator's latest declaration of what is recorded, as `verify` reports it."""
 
 
 class Verdicts:
@@ -74,6 +79,14 @@ class Verdicts:
 
     def conclude(self, source: Source) -> Checked:
         findings = [_finding(fault, None) for fault in source.judge.faults]
+        scope = None
+        if stated := _declaration(source):
+            if stated.bad:  # an earlier one must not pass for the one in force
+                met = [each for listed in self._findings.values() for each in listed]
+                faults = (_finding(fault, stated.position) for fault in stated.faults)
+                findings += (each for each in faults if each not in met)
+            else:
+                scope = declared_in(stated.position, stated.fields, source.origin)
         for listed in self._findings.values():
             findings += sorted(listed, key=lambda finding: finding["position"] or 0)
         verdicts: tuple[Status, ...] = ("valid", "indeterminate", "invalid")
@@ -86,6 +99,7 @@ class Verdicts:
             "findings": findings,
             "unlisted_findings": self._unlisted,
             "notice": _NOTICES.get(source.kind, NOTICE),
+            "scope": scope.to_dict() if scope else None,
         }
 
 
@@ -118,6 +132,14 @@ class Shown(Verdicts):
 
     def checked(self) -> Checked:
         return self.conclude(self.source)
+
+
+def _declaration(source: Source) -> Item | None:
+    """A part of a ledger has none, since it may leave out the latest."""
+    if not source.state:
+        return None
+    terms = index.label("type", SCOPE), index.actor(source.state.registry.origin)
+    return next(source.find(*terms, reverse=True), None)
 
 
 def _finding(fault: Fault, position: int | None) -> Finding:

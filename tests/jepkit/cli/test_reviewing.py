@@ -1,3 +1,6 @@
+import sqlite3
+from contextlib import closing
+
 import pytest
 
 from jepkit import Recorder
@@ -80,3 +83,34 @@ def test_a_bundle_is_read_and_a_bare_proof_is_not(ledger, tmp_path):
     assert "AssertionError" in jepkit("show", path, 18).out
     path.write_bytes(jepkit("prove", ledger, 18).out.encode())
     assert "holds no event" in jepkit("log", path, status=2).err
+
+
+def test_any_side_effect_is_all_that_may_have_changed_something(recorder, path):
+    effects = ["unspecified", "read_only", "mutates", "external_call"]
+    for effect in effects:
+        recorder.start("a", effect, side_effect=effect).finish(status="failed")
+    for more in [], ["--status", "failed"]:
+        events = jepkit("log", path, "--side-effect", "any", *more, "--json").json["events"]
+        assert [event["action"] for event in events] == [e for e in effects if e != "read_only"]
+
+
+def test_each_answer_has_the_declared_scope_unless_that_was_edited(recorder, path):
+    recorder.declare_scope(recorded="all")
+    position = recorder.declare_scope(recorded="refunds", not_recorded="chat").position
+    recorder.start("a", "pay").finish()
+    for command in ["log"], ["show", 5], ["review"], ["tree"], ["trace", 5], ["stats"]:
+        assert "Not recorded: chat." in jepkit(command[0], path, *command[1:]).out
+    recorder.close()
+    with closing(sqlite3.connect(path)) as db, db:
+        db.execute("UPDATE entries SET event = CAST(replace(event, 'chat', 'none') AS BLOB)")
+    answer = jepkit("show", path, 5, "--json", status=1).json
+    assert answer["scope"] is None
+    assert positions(answer["findings"]) == [position]
+
+
+def test_calls_without_a_price_are_not_said_to_cost_nothing(recorder, path):
+    with recorder.decision("a") as decision:
+        decision.asked("m", what={"escalated": True})
+    out = jepkit("stats", path).out
+    assert "no reported cost" in out
+    assert "cost 0" not in out
