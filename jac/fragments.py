@@ -4,18 +4,17 @@ Anyone can recompute `fragment_hash`, so it shows damage but not deliberate omis
 """
 
 from collections.abc import Iterable
-from typing import Any, Literal
+from typing import Any
 
 import jep
 from jac.validation import Result, fields_of, validate_events
 from jep.canonical import Json
 from jep.errors import Fault
 from jep.legacy import sorted_json
+from jep.profile import Canonical
 
 _CODE = "ERR_JAC_FRAGMENT_HASH"
 _LABELS = {"rfc8785": "rfc8785", "sorted-json": "json-sorted-v1"}  # our names, and JAC's
-
-Canonical = Literal["rfc8785", "sorted-json"]
 
 
 def export_fragment(events: Iterable[jep.Event | Json]) -> Json:

@@ -21,8 +21,8 @@ Resolver = Callable[[Json | str], Event | None]
 
 
 def validate(
-    data: bytes | str | Event,
-    keys: Keys,
+    data: bytes | str | Event | Json,
+    keys: Keys | Json,
     *,
     profile: Profile = CORE,
     extensions: Mapping[str, Handler] | None = None,
@@ -31,9 +31,14 @@ def validate(
 ) -> Result:
     """Check one event. Bad input gives a falsy result, never an exception.
 
+    Give the event as it arrived where you can: once parsed, it no longer shows a repeated member.
     `extensions` holds the handlers of the extensions that the caller understands. References are
     checked only if `resolve` is given. `now` is for freshness, and defaults to the clock.
     """
+    if not isinstance(keys, Keys):
+        keys = Keys(keys)
+    if isinstance(data, dict):
+        return validate_decoded(data, keys, profile, extensions, resolve, now)
     text = data.json if isinstance(data, Event) else data
     try:
         check_size(text)

@@ -11,16 +11,13 @@ import jac
 from hjs import sealed
 from jac.graph import Finding as LinkFinding
 from jac.graph import Graph, node
-from jep.canonical import decode
 from jep.errors import Fault, JepError
-from jep.event import Event, without_signature
+from jep.event import Event
 from jep.files import StrPath
 from jep.keys import PublicKey
 from jep.ledger import Entry, Ledger, Transaction, index, statements
 from jep.ledger.rules import STRICT
 from jep.ledger.store import is_url, open_store
-from jep.legacy import sorted_json
-from jep.profile import Canonical
 from jepkit.audit import Finding, Options, Report
 from jepkit.audit.links import link_findings
 from jepkit.audit.trace import Accepted, examine_trace
@@ -111,7 +108,7 @@ class _Incoming:
             if added := report.events - len(repeats):
                 transaction.admit(keys)
                 if self._rules != STRICT:
-                    transaction.state(statements.imported(added, self._rules))
+                    transaction.state(statements.imported(added, self._rules, self._gaps(repeats)))
                 for batch in self._batches():
                     new = (each for each in batch if each[0] not in repeats)
                     transaction.add([Entry(data, key) for _, _, data, key in new])
@@ -125,6 +122,12 @@ class _Incoming:
 
     def _new(self, repeats: set[int]) -> Iterator[Accepted]:
         return (each for batch in self._batches() for each in batch if each[0] not in repeats)
+
+    def _gaps(self, repeats: set[int]) -> list[int]:
+        """Which of the new events, counted from 1, were excused a link."""
+        excused = {note.position for note in self.report.notes if note.check == "chain_integrity"}
+        new = enumerate(self._new(repeats), 1) if excused else ()
+        return [number for number, (position, *_) in new if position in excused]
 
     def _recall(self, transaction: Transaction) -> None:
         """Show the graph the stored events that the new ones repeat, contradict or stand on."""
@@ -166,9 +169,7 @@ class _Incoming:
 
     def _is_awaited(self, transaction: Transaction, repeats: set[int]) -> bool:
         """Whether a new event is a parent that an earlier, partial append lacked."""
-        spans = [
-            (first, last) for first, last, rules in transaction.registry.imports if rules.partial
-        ]
+        spans = [each.gaps for each in transaction.registry.imports if each.gaps]
         if not spans:
             return False
         new = (Event(data) for _, _, data, _ in self._new(repeats))
@@ -187,20 +188,13 @@ class _Incoming:
             graph.add(node(at, stored(at, data)) for at, data, _ in transaction.view.entries())
             known = {(found.position, found.code) for found in graph.findings(False)}
             graph.add(
-                node(size + position, _event(data, self._rules.canonical))
+                node(size + position, self._rules.event(data))
                 for position, _, data, _ in self._new(repeats)
             )
             for found in graph.findings(False):
                 is_new = found.severity == "failure" and (found.position, found.code) not in known
                 if is_new and found.code != "ERR_ORDER_BROKEN":  # a partial append allows for it
                     self.report.add([_as_refusal(found, size)])
-
-
-def _event(data: bytes, canonical: Canonical) -> Event:
-    if canonical == "rfc8785":
-        return Event(data)
-    fields = decode(data)
-    return Event(data, fields, sorted_json(without_signature(fields)))
 
 
 def _as_refusal(found: LinkFinding, size: int) -> Finding:

@@ -11,13 +11,12 @@ from typing import Any, NamedTuple
 from jep import base64url
 from jep.canonical import Json, decode, encode
 from jep.errors import Fault, JepError
-from jep.event import Event, without_signature
+from jep.event import Event
 from jep.keys import Keys, PublicKey
 from jep.ledger import statements
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.keyring import Candidates, Pins, Tenure, owners
 from jep.ledger.rules import STRICT, Rules
-from jep.legacy import sorted_json
 from jep.profile import Profile
 from jep.result import Result
 from jep.validation import Handler, validate_decoded
@@ -27,6 +26,8 @@ class Import(NamedTuple):
     first: int
     last: int
     rules: Rules
+    gaps: tuple[int, int] | None
+    """The first and last of its positions that lacked a parent. Only `append` relies on it."""
 
 
 class Registry:
@@ -137,10 +138,7 @@ class Registry:
 
     def event(self, position: int, entry: bytes) -> Event:
         """An entry as an event, without validating it."""
-        if self.rules_at(position).canonical == "rfc8785":
-            return Event(entry)
-        fields = decode(entry)
-        return Event(entry, fields, sorted_json(without_signature(fields)))
+        return self.rules_at(position).event(entry)
 
     def current(self, key: PublicKey) -> PublicKey | None:
         """How `key` is registered now, if it is."""
@@ -200,7 +198,9 @@ class Registry:
             last = position + int(what["count"])
             if last <= position or (self.imports and self.imports[-1].last >= position):
                 raise JepError("its range is empty or overlaps another")
-            self.imports.append(Import(position + 1, last, Rules(**what["rules"])))
+            span = what.get("gaps")
+            gaps = (position + int(span[0]), position + int(span[1])) if span else None
+            self.imports.append(Import(position + 1, last, Rules(**what["rules"]), gaps))
             return
         key = PublicKey.from_jwk(what["key"])
         if kind == statements.REVOCATION:

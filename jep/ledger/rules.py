@@ -3,7 +3,9 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 
-from jep.canonical import Json
+from jep.canonical import Json, decode
+from jep.event import Event, without_signature
+from jep.legacy import sorted_json
 from jep.profile import Binding, Canonical, Core, Profile
 
 
@@ -23,6 +25,13 @@ class Rules:
     def profile(self) -> Profile:
         binding: Binding = "any-actor" if self.any_actor else "if-stated"
         return Profile(binding=binding, core=self.core, canonical=self.canonical)
+
+    def event(self, data: bytes) -> Event:
+        """Bytes that are canonical under these rules as an event, without validating them."""
+        if self.canonical == "rfc8785":
+            return Event(data)
+        fields = decode(data)
+        return Event(data, fields, sorted_json(without_signature(fields)))
 
     def to_dict(self) -> Json:
         return asdict(self)

@@ -1,6 +1,6 @@
 """The `what` of each event that a ledger signs itself, as spec_notes/ledger.md defines them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from jep import base64url
 from jep.canonical import Json, canonicalize
@@ -44,8 +44,10 @@ def revocation(key: PublicKey) -> Json:
     return _registry(REVOCATION, key=key.jwk())
 
 
-def imported(count: int, rules: Rules) -> Json:
-    return _registry(IMPORT, count=count, rules=rules.to_dict())
+def imported(count: int, rules: Rules, gaps: Sequence[int] = ()) -> Json:
+    """`gaps` says which of the `count` events lack a parent: from 1, and ascending."""
+    span = {"gaps": [gaps[0], gaps[-1]]} if gaps else {}
+    return _registry(IMPORT, count=count, rules=rules.to_dict(), **span)
 
 
 def erasure(items: Iterable[tuple[int, int]], reason: str) -> Json:

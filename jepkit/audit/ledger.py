@@ -28,7 +28,7 @@ from jepkit.audit.report import Finding, Report
 from jepkit.audit.scope import describe_scope
 from jepkit.audit.tree import Tree
 from jepkit.audit.trust import check_trust
-from jepkit.audit.witnesses import check_witnesses
+from jepkit.audit.witnesses import check_quorum
 from jepkit.controls.scope import SCOPE, Declared, declared_in
 
 
@@ -44,7 +44,8 @@ class LedgerAudit:
         report, options, heads = self.report, self.options, self.heads
         tree = self._hash_entries()  # 1
         heads.compare(self.registry, tree)  # 2
-        check_witnesses([claim.head for claim in heads.held], self.registry, options, report)
+        held = [claim.head for claim in heads.held]
+        check_quorum(held, self.registry.signers(), (1, tree.last or 1), options, report)
         check_trust(self.registry, self.head, bool(heads.held_for("ledger")), options, report)  # 3
         anchors = [  # 4
             check_token(claim.name, claim.head, claim.token or b"", options, report)

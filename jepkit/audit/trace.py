@@ -59,6 +59,7 @@ def verify_trace(paths: Sequence[StrPath], options: Options) -> Report:
         "nothing refers to leaves no mark.",
         "The order of lines" + (", beyond what order links tie together." if ordered else "."),
         "When anything happened: times are the signers' own claims.",
+        "That no key was revoked, beyond what --keys says: only a ledger applies `jepkit revoke`.",
     ]
     describe_signatures(report)
     return report.conclude()

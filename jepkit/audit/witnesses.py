@@ -6,7 +6,6 @@ from jep.errors import Fault, JepError
 from jep.keys import PublicKey
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.cosignature import cosigned_at, witness_key
-from jep.ledger.registry import Registry
 from jepkit.audit.options import Options
 from jepkit.audit.report import Finding, Report
 from jepkit.text import moment
@@ -21,13 +20,6 @@ def policy(options: Options) -> tuple[list[PublicKey], int]:
             f"--quorum {options.quorum} cannot be met by {distinct} distinct --witness keys"
         )
     return witnesses, options.quorum or distinct
-
-
-def check_witnesses(
-    heads: list[Checkpoint], registry: Registry, options: Options, report: Report
-) -> None:
-    """`heads` all match the entries and are signed by the ledger, smallest first."""
-    check_quorum(heads, registry.signers(), (1, heads[-1].size if heads else 1), options, report)
 
 
 def check_quorum(

@@ -211,3 +211,15 @@ def test_an_old_termination_is_found_however_it_refers(add, typed):
     ref = {"type": "jep:event", "value": name} if typed else name
     assert add([delegation, old("T", ref=ref, what=what)], **SORTED)
     assert found(add([old(ref=name)], **SORTED).report) == [(1, "TERMINATED_REFERENCE_REUSED")]
+
+
+def test_only_events_that_lack_a_parent_are_searched_again(tmp_path):
+    ledger, file = tmp_path / "l.db", tmp_path / "t.jsonl"
+    for events in [FIRST], [FIRST, signed("plain"), PING, signed("last")]:
+        assert append(ledger, write_trace(file, *events), options=options(partial=True))
+    with Ledger(ledger) as opened, opened.transaction() as transaction:
+        whole, lacking = transaction.registry.imports
+        assert (whole.gaps, lacking.gaps) == (None, (lacking.first + 1,) * 2)
+        assert transaction.view.entry(lacking.gaps[0]) == PING.json
+    closing = append(ledger, write_trace(file, PONG, PANG), options=options())
+    assert {finding.code for finding in closing.report.findings} == {"ERR_CYCLE_DETECTED"}

@@ -173,3 +173,8 @@ def test_a_behavior_record_vouches_for_the_evidence_that_it_lists(tmp_path):
     event = signed("bound", ext=hjs.bind_record({}, record)["ext"])
     files = {"record.json": record, "again.json": json.dumps(record), "in.txt": "asked"}
     assert found(with_evidence(tmp_path, files, event)) == []
+
+
+def test_a_trace_says_that_it_cannot_see_a_ledgers_revocations(path):
+    report = verify(write_trace(path, signed("1")))
+    assert report and any("no key was revoked" in line for line in report.unproven)
