@@ -173,8 +173,7 @@ def _evidence(evidence: list[Evidence], digests: bool = False) -> Iterator[str]:
             )
             yield from (f"  | {part}" for part in text.split("\n"))
     if any(each["state"] == "at hand" and not each["opened"] for each in evidence):
-        opened = any(each["opened"] for each in evidence)
-        yield "The rest is withheld." if opened else "`jepkit show --with-evidence` opens it."
+        yield "`jepkit show --with-evidence` opens what is at hand, up to --classification."
 
 
 def _guides(branches: Sequence[Branch]) -> Iterator[str]:

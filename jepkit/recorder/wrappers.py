@@ -3,6 +3,7 @@
 import inspect
 import sys
 from collections.abc import AsyncGenerator, Callable, Generator
+from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
 from hjs.capture import MAX_SIZE, Captured
@@ -44,6 +45,12 @@ def bound(function: Function, here: Scope) -> Function:
 
 
 def _function(function: Function, begin: Begin) -> Function:
+    # A plain decorator hides the kind of the function under it, whose work is yet to come.
+    decorated = inspect.unwrap(function)
+    streams: dict[type, Callable[[Function, Begin], Function]] = {}
+    if inspect.isgeneratorfunction(decorated) or inspect.isasyncgenfunction(decorated):
+        streams = {GeneratorType: _generator, AsyncGeneratorType: _async_generator}
+
     def traced(*args: Any, **kwargs: Any) -> Any:
         try:
             span = begin(args, kwargs)
@@ -55,8 +62,10 @@ def _function(function: Function, begin: Begin) -> Function:
         except BaseException as error:
             span.finish(error=error)
             raise
-        if inspect.iscoroutine(result):  # from a plain decorator around a coroutine function
+        if type(result) is CoroutineType:  # isinstance would ask a proxy, which may raise
             return _awaited(span, lambda: result)
+        if streams and (stream := streams.get(type(result))):
+            return stream(lambda: result, lambda *_: span)()
         _returned(span, result)
         return result
 

@@ -4,6 +4,7 @@ import functools
 import gc
 import inspect
 import time
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -374,3 +375,33 @@ def test_further_parents_may_be_one_step_or_tokens(recorder, path):
         recorder.record("a", {"n": 2}, after=after)
     parents = [set(event.parents) for event in written(path)[2:]]
     assert parents == [{first.hash}, {first.hash}, {first.hash, second.hash}]
+
+
+def test_a_result_that_cannot_be_looked_at_is_returned(look):
+    dead = weakref.proxy(set())
+    assert look(dead) is dead
+
+
+def test_a_generator_under_a_plain_decorator_is_recorded_to_its_end(recorder, path):
+    def plain(function):
+        return functools.wraps(function)(lambda: function())
+
+    @recorder.trace("a")
+    @plain
+    def numbers():
+        yield 1
+        raise ValueError
+
+    @recorder.trace("a")
+    @plain
+    async def letters():
+        yield "a"
+
+    async def drain():
+        return [each async for each in letters()]
+
+    with pytest.raises(ValueError):
+        list(numbers())
+    assert asyncio.run(drain()) == ["a"]
+    ends = [(end.what["status"], end.value("output")["yielded"]) for end in written(path)[1::2]]
+    assert ends == [("failed", [1]), ("success", ["a"])]
