@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from hjs.redaction import Redaction
     from jep.errors import JepError
+    from jepkit.audit import Options, Report, verify
     from jepkit.controls.approval.errors import (
         AlreadyRun,
         ApprovalRefused,
@@ -17,6 +18,9 @@ if TYPE_CHECKING:
     from jepkit.controls.loops import Attempts, Exhausted
     from jepkit.controls.rate_limit import RateLimited
     from jepkit.controls.router import Router
+    from jepkit.evidence import erase
+    from jepkit.exporting import export
+    from jepkit.importing import append
     from jepkit.recorder import Decision, Recorder, Span
 
 __all__ = [
@@ -29,32 +33,37 @@ __all__ = [
     "Envelope",
     "Exhausted",
     "JepError",
+    "Options",
     "Policy",
     "RateLimited",
     "Recorder",
     "Redaction",
+    "Report",
     "Router",
     "Span",
+    "append",
+    "erase",
+    "export",
+    "verify",
 ]
 
 # Loaded on first use, so that the command line starts fast.
-_HOMES = {
-    "AlreadyRun": "jepkit.controls.approval.errors",
-    "ApprovalRefused": "jepkit.controls.approval.errors",
-    "ApprovalRequired": "jepkit.controls.approval.errors",
-    "ArgumentsUnfit": "jepkit.controls.approval.errors",
-    "Attempts": "jepkit.controls.loops",
-    "Decision": "jepkit.recorder",
-    "Envelope": "jepkit.controls.envelope",
-    "Exhausted": "jepkit.controls.loops",
-    "JepError": "jep.errors",
-    "Policy": "jepkit.controls.configuration",
-    "RateLimited": "jepkit.controls.rate_limit",
-    "Recorder": "jepkit.recorder",
-    "Redaction": "hjs.redaction",
-    "Router": "jepkit.controls.router",
-    "Span": "jepkit.recorder",
+_MODULES = {
+    "hjs.redaction": "Redaction",
+    "jep.errors": "JepError",
+    "jepkit.audit": "Options Report verify",
+    "jepkit.controls.approval.errors": "AlreadyRun ApprovalRefused ApprovalRequired ArgumentsUnfit",
+    "jepkit.controls.configuration": "Policy",
+    "jepkit.controls.envelope": "Envelope",
+    "jepkit.controls.loops": "Attempts Exhausted",
+    "jepkit.controls.rate_limit": "RateLimited",
+    "jepkit.controls.router": "Router",
+    "jepkit.evidence": "erase",
+    "jepkit.exporting": "export",
+    "jepkit.importing": "append",
+    "jepkit.recorder": "Decision Recorder Span",
 }
+_HOMES = {name: module for module, names in _MODULES.items() for name in names.split()}
 
 if not TYPE_CHECKING:  # so that a type checker still reports a misspelt name
 
