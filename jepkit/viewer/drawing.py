@@ -12,6 +12,7 @@ from jepkit.review.totals import Hour
 _ROW = 46
 _WIDEST_ARC = 84
 _COLUMNS = 48
+_FEWEST_COLUMNS = 12
 _HOUR = 3600
 
 
@@ -80,7 +81,7 @@ class Timeline(NamedTuple):
 
 def timeline(hours: Sequence[Hour]) -> Timeline:
     """Equal periods, empty ones too, so that distance is time."""
-    first = hours[0]["start"]
+    first = min(hours[0]["start"], hours[-1]["start"] - (_FEWEST_COLUMNS - 1) * _HOUR)
     span = (hours[-1]["start"] - first) // _HOUR + 1
     width = ceil(span / _COLUMNS) * _HOUR
     columns = [Column(start, 0, 0) for start in range(first, hours[-1]["start"] + 1, width)]

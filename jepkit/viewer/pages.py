@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import Any
+from typing import Any, get_args
 
 from hjs.sealed import Classification
 from jep.errors import JepError
 from jepkit import review
 from jepkit.controls.approval.rule import REQUEST
+from jepkit.recorder.labels import SideEffect
 from jepkit.review.admissions import Admissions
 from jepkit.review.configurations import configuration
 from jepkit.review.decisions import DECISION, decision_of
@@ -20,6 +21,7 @@ from jepkit.viewer.watch import Reading
 Page = dict[str, Any]
 
 ANCESTORS = 16
+SIDE_EFFECTS = get_args(SideEffect)
 
 _LABELS = ("actor", "engagement", "status", "side_effect", "type")
 _TIMES = ("since", "until")
@@ -35,6 +37,8 @@ class Query:
         for name, value in given.items():
             if name not in known:
                 raise JepError(f"{name!r:.80} is no filter: there are {', '.join(known)}")
+            if name == "side_effect" and value not in SIDE_EFFECTS:
+                raise JepError(f"a side effect is one of {', '.join(SIDE_EFFECTS)}")
             if name in _POSITIONS and not (value.isdecimal() and len(value) < 19):
                 raise JepError(f"{name} is a position, such as 120; not {value!r:.80}")
         self.before, self.after = (int(given.pop(n)) if n in given else None for n in _POSITIONS)
@@ -66,14 +70,14 @@ def totals(reading: Reading) -> Page:
     return {"timeline": drawing.timeline(hours) if hours else None}
 
 
-def event(source: Source, name: str | int, up_to: Classification | None = None) -> Page:
+def event(source: Source, position: int, up_to: Classification | None = None) -> Page:
     """With `up_to`, evidence is read, which a ledger records."""
-    shown, item = review.Shown(source), source.named(name)
-    incident = review.review(source, item.position, limit=ANCESTORS)
+    shown, item = review.Shown(source), source.named(position)
+    incident = review.review(source, position, limit=ANCESTORS)
     nodes = [each for each in (incident["event"], *incident["ancestors"]) if each]
     edges = [edge for each in nodes for edge in each["parents"] if edge["gap"]]
     unfollowed = [edge["position"] for edge in edges if edge["position"]][:ANCESTORS]
-    detail = review.show(source, item.position, evidence=up_to)
+    detail = review.show(source, position, evidence=up_to)
     start = source.at(detail["summary"]["start"] or item.position)
     page: Page = {"approvals": [], "configuration": None, "decision": None}
     if not item.faults and not item.bad:
@@ -92,5 +96,5 @@ def event(source: Source, name: str | int, up_to: Classification | None = None) 
     }
 
 
-def decision(source: Source, name: str | int, up_to: Classification | None = None) -> Page:
-    return {"found": explain(source, name, evidence=up_to)}
+def decision(source: Source, position: int, up_to: Classification | None = None) -> Page:
+    return {"found": explain(source, position, evidence=up_to)}

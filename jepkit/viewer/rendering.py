@@ -18,6 +18,7 @@ from jepkit.review.decisions import DECISION
 from jepkit.review.listing import STATUSES
 from jepkit.review.verdict import Checked, Finding
 from jepkit.text import moment, printable
+from jepkit.viewer.pages import SIDE_EFFECTS
 
 _STYLE = (files(__package__) / "templates" / "style.css").read_text("utf-8")
 
@@ -55,7 +56,8 @@ _templates = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_templates.globals.update(STYLE=Markup(_STYLE), POLICY=POLICY, STATUSES=STATUSES, DECISION=DECISION)
+_templates.globals.update(STYLE=Markup(_STYLE), POLICY=POLICY, DECISION=DECISION)
+_templates.globals.update(STATUSES=STATUSES, SIDE_EFFECTS=SIDE_EFFECTS)
 _templates.filters.update(
     clipped=clipped,
     counted=counted,

@@ -14,8 +14,7 @@ from starlette.responses import HTMLResponse, PlainTextResponse, Response
 from starlette.types import Receive, Scope, Send
 
 from hjs.sealed import Classification
-from jep.database import StoreError
-from jep.errors import Fault, JepError
+from jep.errors import JepError
 from jepkit.viewer import pages
 from jepkit.viewer.rendering import POLICY, render
 from jepkit.viewer.watch import Reading, Watch
@@ -113,17 +112,15 @@ class _Viewer:
         if route not in _OF_ONE_EVENT or not reading.source:
             return _problem(404, "Not found", "there is no such page")
         template, gather = _OF_ONE_EVENT[route]
-        up_to = self._up_to if request.method == "GET" else None
         try:
-            return (
-                200,
-                template,
-                gather(reading.source, name or request.query_params.get("name", ""), up_to),
-            )
-        except (Fault, StoreError) as error:
-            return _problem(409, "This cannot be shown", error)
+            item = reading.source.named(name or request.query_params.get("name", ""))
         except JepError as error:
             return _problem(404, "Not found", error)
+        up_to = self._up_to if request.method == "GET" else None
+        try:
+            return 200, template, gather(reading.source, item.position, up_to)
+        except JepError as error:
+            return _problem(409, "This cannot be shown", error)
 
     def _href(self, page: str, position: int | None = None) -> str:
         return f"/{self.secret}/{page}" + ("" if position is None else f"/{position}")
