@@ -1,7 +1,6 @@
 """What is wrong with one event, by the rules that `verify` applies to it."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Protocol
 
 from jep.canonical import decode
@@ -109,7 +108,7 @@ class TraceJudge:
 
     def __init__(self, files: TraceFiles, options: Options) -> None:
         self._files, self._keys = files, options.keys
-        self._profile = replace(options.rules.profile, did_key=options.did_key or not options.keys)
+        self._profile = options.trace_profile
         self.faults = files.faults
         self.doubts: list[Fault] = []
 

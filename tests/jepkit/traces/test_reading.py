@@ -106,7 +106,8 @@ def test_an_array_counts_items_and_says_so(check):
 
 
 @pytest.mark.parametrize(
-    "data", [b"", BOM_UTF8 + b"\r\n", b"[ ]", gzip.compress(b"", mtime=0), LINES.decode().encode("utf-16")]
+    "data",
+    [b"", BOM_UTF8 + b"\r\n", b"[ ]", gzip.compress(b"", mtime=0), LINES.decode().encode("utf-16")],
 )
 def test_nothing_to_judge_is_an_error(check, data):
     with pytest.raises(JepError, match=r"is empty|UTF-16"):

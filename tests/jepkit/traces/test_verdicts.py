@@ -71,7 +71,8 @@ def test_did_key_needs_no_key_file_but_cannot_slip_past_one(tmp_path, path):
     assert "--did-key" in jepkit("verify", path, "--keys", keys, status=3).out
     for nobody in "{}", '{"keys": []}':
         (empty := tmp_path / "empty.json").write_text(nobody)
-        jepkit("verify", path, "--keys", empty, status=3)
+        for command in "verify", "log", "stats":
+            jepkit(command, path, "--keys", empty, status=3)
         assert verify(path, keys=jep.Keys(json.loads(nobody))).status == "indeterminate"
     jepkit("append", tmp_path / "l.db", path, "--keys", keys, "--did-key")
     assert verify(tmp_path / "l.db")

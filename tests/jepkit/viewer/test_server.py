@@ -92,7 +92,8 @@ def test_links_lead_everywhere_and_nothing_is_written_or_disclosed(path):
         call = words(client.get("events/18"))
         assert files() == before
     assert all(client.base_url.join(f"events/{n}") in pages for n in range(1, report["events"] + 1))
-    assert all(line in front for line in [*report["proven"], *report["unproven"]])
+    for line in [*report["proven"], *report["unproven"]]:
+        assert line.partition(" The longest delay")[0] in front  # which grows by the second
     assert "controller approved the call at 17" in decision and "has all that" in decision
     assert "controller approved the call at 17" in call and "bank-change/4" in call
     assert not any(ACCOUNT in page.text for page in pages.values())
