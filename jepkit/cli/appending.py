@@ -1,38 +1,27 @@
+from dataclasses import replace
 from typing import Annotated
 
 from typer import Argument, Exit
 
-from jep.keys import Keys
-from jep.ledger.rules import Rules
 from jepkit import importing
 from jepkit.audit import Options
 from jepkit.audit.report import counted
 from jepkit.cli import parameters as p
 from jepkit.cli.output import EXIT, emit, progress, say
 from jepkit.cli.reports import finding_lines, indented
+from jepkit.cli.trust import FOR_ONE_EVENT, with_only
 
 
+@with_only(*FOR_ONE_EVENT, "partial", "jobs")
 def append(
     ledger: p.LedgerLocation,
     files: Annotated[list[str], Argument(help="Trace files, in order. - is standard input.")],
-    keys: p.KeyFiles = None,
-    core: p.CoreVersion = "0.7",
-    canonical: p.CanonicalForm = "rfc8785",
-    any_actor: p.AnyActor = False,
-    partial: p.Partial = False,
-    did_key: p.DidKey = False,
-    jobs: p.Jobs = None,
+    options: Options,
     as_json: p.AsJson = False,
 ) -> None:
     """Verify events and add them to a ledger, all or none. Creates the ledger."""
     with progress("Verifying") as advance:
-        options = Options(
-            keys=Keys.load(*keys or ()),
-            rules=Rules(core, canonical, any_actor, partial),
-            did_key=did_key,
-            jobs=jobs or p.all_cores(),
-            progress=advance,
-        )
+        options = replace(options, progress=advance)
         report, added, repeated, size = importing.append(ledger, *files, options=options)
     if as_json:
         verdict = report.to_dict()

@@ -3,13 +3,16 @@ from typing import Annotated
 from typer import Argument, Option
 
 from jep.errors import JepError
-from jep.ledger.rules import STRICT
+from jepkit import review
+from jepkit.audit import Options
 from jepkit.cli import configuration_text as text
 from jepkit.cli import parameters as p
-from jepkit.cli.reviewing import answer, opened
+from jepkit.cli.answers import answer
+from jepkit.cli.trust import with_only
 from jepkit.review import configurations
 
 
+@with_only("keys")
 def config(
     target: p.LedgerOrExport,
     first: Annotated[
@@ -19,7 +22,8 @@ def config(
     agent: Annotated[str | None, Option(metavar="NAME", help="Only this one's history.")] = None,
     with_evidence: p.WithEvidence = False,
     classification: p.UpTo = None,
-    keys: p.KeyFiles = None,
+    *,
+    options: Options,
     as_json: p.AsJson = False,
 ) -> None:
     """Show the configuration behind an event, the history, or the difference between two."""
@@ -28,7 +32,7 @@ def config(
         raise JepError("the history has no evidence: name an event or a configuration")
     if first is not None and agent is not None:
         raise JepError("--agent filters the history, so name no event beside it")
-    with opened([target], keys, STRICT, False) as source:
+    with review.open(target, options) as source:
         if first is None:
             answer(configurations.history(source, agent), text.history_lines, as_json)
         if second is None:

@@ -4,14 +4,15 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 from jep.errors import JepError
-from jep.keys import Keys
 from jep.ledger import Checkpoint
 from jepkit import exporting
 from jepkit.audit import Options
 from jepkit.cli import parameters as p
 from jepkit.cli.output import emit, say
+from jepkit.cli.trust import with_only
 
 
+@with_only("keys", "approvers")
 def export(
     ledger: p.LedgerLocation,
     folder: Annotated[Path, Argument(help="A new or empty folder.")],
@@ -28,8 +29,8 @@ def export(
     format: Annotated[
         Literal["events", "prov"], Option(help="`prov` is W3C PROV-O, in Turtle and unsigned.")
     ] = "events",
-    keys: p.KeyFiles = None,
-    approvers: p.Approvers = None,
+    *,
+    options: Options,
     with_evidence: p.WithEvidence = False,
     classification: p.UpTo = None,
     as_json: p.AsJson = False,
@@ -40,8 +41,6 @@ def export(
     if format == "prov":
         if selective:
             raise JepError("--format prov writes the whole ledger, and takes no selection")
-        pinned = Keys.load(approvers) if approvers else None
-        options = Options(keys=Keys.load(*keys or ()), approvers=pinned)
         events = exporting.export_prov(ledger, folder, evidence=limit, options=options)
         file = folder / exporting.PROV_FILE
         if as_json:
@@ -50,7 +49,7 @@ def export(
             held = "with evidence in clear" if limit else "without evidence"
             say(f"Wrote {events:,} events as PROV-O, {held}, to {file}.")
         return
-    if keys or approvers:
+    if options.keys.given or options.approvers is not None:
         raise JepError("--keys and --approvers go with --format prov")
     if selective:
         old = Checkpoint.load(start) if start else None

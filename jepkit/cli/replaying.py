@@ -10,18 +10,20 @@ from typer import Argument, Exit, Option
 
 from hjs.redaction import Redaction
 from jep.errors import JepError
-from jep.ledger.rules import STRICT
+from jepkit import review
+from jepkit.audit import Options
 from jepkit.cli import parameters as p
 from jepkit.cli.configuration_text import short
 from jepkit.cli.layout import clipped, paragraph, table
 from jepkit.cli.output import EXIT, emit, say
 from jepkit.cli.review_text import verdict_lines
-from jepkit.cli.reviewing import opened
+from jepkit.cli.trust import with_only
 from jepkit.recorder.rehearsal import rehearsing
 from jepkit.review import replay as replaying
 from jepkit.review.replay import Replay, Rule
 
 
+@with_only("keys")
 def replay(
     target: p.LedgerOrExport,
     rule: Annotated[
@@ -40,14 +42,15 @@ def replay(
         bool, Option("--with-evidence", help="Print the outcomes that differ, and errors.")
     ] = False,
     classification: p.UpTo = None,
-    keys: p.KeyFiles = None,
+    *,
+    options: Options,
     as_json: p.AsJson = False,
 ) -> None:
     """Run a rule again on what each decision cited. The ledger records the reading.
 
     Exit status: 0 all the same, 1 some different, 3 some that cannot be told.
     """
-    with opened([target], keys, STRICT, False) as source, redirect_stdout(sys.stderr):
+    with review.open(target, options) as source, redirect_stdout(sys.stderr):
         found = replaying.replay(
             source,
             _load(rule),
