@@ -1,5 +1,6 @@
 """Public Ed25519 keys (RFC 8037), and sets of them that a verifier trusts."""
 
+import re
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
@@ -16,6 +17,7 @@ from jep.shape import is_text
 
 _DID_KEY = "did:key:z"
 _ED25519_MULTICODEC = b"\xed\x01"
+_BETWEEN_OBJECTS = re.compile(r"(?<=\})\s*\n(?=\{)")  # never inside one JSON value
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,15 +112,18 @@ class Keys:
 
     @classmethod
     def load(cls, *paths: StrPath) -> Self:
+        """A file may hold several objects, each from a new line, as `keygen >> FILE` leaves it."""
         merged = cls()
         for path in paths:
             text = read_text(path)
-            try:
-                if "-----BEGIN" in text[:1000] and not text.lstrip().startswith("{"):
-                    raise JepError("this is PEM, and public keys must be JWKs, each with a kid")
-                merged._read(parse(text))
-            except JepError as error:
-                raise JepError(f"{path}: {error}") from None
+            if "-----BEGIN" in text[:1000] and not text.lstrip().startswith("{"):
+                raise JepError(f"{path}: this is PEM, and a public key must be a JWK with a kid")
+            for number, part in enumerate(_BETWEEN_OBJECTS.split(text), 1):
+                try:
+                    merged._read(parse(part))
+                except JepError as error:
+                    place = f"{path}, object {number}" if number > 1 else path
+                    raise JepError(f"{place}: {error}") from None
         return merged
 
     def add(self, key: PublicKey) -> None:

@@ -1,10 +1,13 @@
 """Evidence that someone supplies, compared with the digests that events sign."""
 
 import re
+import zlib
 from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from gzip import BadGzipFile
 from hashlib import file_digest, sha256
+from io import BufferedReader
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,6 +19,7 @@ from jep.errors import Fault, JepError
 from jep.files import MAX_FILE_BYTES, StrPath, lines
 from jep.ledger.export import EVIDENCE
 from jepkit.audit.report import Finding, Report, Severity, counted
+from jepkit.traces.streams import opened
 
 _NAMED_BY_DIGEST = re.compile(r"(?:sha256[-_:])?([0-9a-f]{64})")
 _BY_DIGEST = re.compile(rb'\{\s*"sha256:[0-9a-f]{64}"\s*:')
@@ -56,7 +60,10 @@ class _Item(NamedTuple):
 
 
 class Supplied:
-    """Takes `{digest: text}` as JSON, an export's evidence.jsonl, other files, and folders."""
+    """Takes `{digest: text}` as JSON, an export's evidence.jsonl, other files, and folders.
+
+    Compressed JSON is unpacked. Any other archive is compared as it is.
+    """
 
     def __init__(self, paths: Iterable[StrPath], enclosed: Iterable[bytes] = ()) -> None:
         self._items = [
@@ -132,14 +139,16 @@ class Supplied:
         return any(self._signed[value] for value in item.digests)
 
     def _read(self, path: Path) -> None:
-        with path.open("rb") as file:
-            if path.name == EVIDENCE or (path.suffix == ".jsonl" and _SALTED.match(file.peek())):
+        packed = path.name.endswith((".json.gz", ".jsonl.gz"))
+        name = path.with_suffix("") if packed else path
+        with _unpacked(path) if packed else path.open("rb") as file:
+            if name.name == EVIDENCE or (name.suffix == ".jsonl" and _SALTED.match(file.peek())):
                 for number, line in lines(file, MAX_FILE_BYTES):
                     self._items.append(_Item(f"line {number} of {path}", (digest(line),)))
                 return
             data = file.read(MAX_FILE_BYTES)
             whole = "sha256:" + file_digest(file, lambda: sha256(data)).hexdigest()
-        named = _NAMED_BY_DIGEST.fullmatch(path.stem)
+        named = _NAMED_BY_DIGEST.fullmatch(name.stem)
         try:
             document = parse(data.removeprefix(BOM_UTF8))
         except Fault as fault:
@@ -159,6 +168,10 @@ class Supplied:
                     self._labelled(label, _item_of(f"{label} in {path}", value), path)
                 return
             item = _item_of(str(path), document, whole)
+        if packed:  # an event may cite the archive itself
+            with path.open("rb") as file:
+                archive = "sha256:" + file_digest(file, "sha256").hexdigest()
+            item = item._replace(digests=(*item.digests, archive))
         if named:
             self._labelled(f"sha256:{named[1]}", item, path)
         else:
@@ -177,6 +190,15 @@ class Supplied:
         self, position: int | None, code: str, message: str, severity: Severity = "invalid"
     ) -> None:
         self._findings.append(Finding(position, code, message, "evidence", severity))
+
+
+@contextmanager
+def _unpacked(path: Path) -> Iterator[BufferedReader]:
+    try:
+        with opened(path) as file:
+            yield file
+    except (EOFError, zlib.error, BadGzipFile) as error:
+        raise JepError(f"{path} is compressed and damaged: {error}") from None
 
 
 def _files_in(folder: Path) -> list[Path]:

@@ -42,6 +42,13 @@ def test_public_key_files(tmp_path, document):
     assert "None" not in keys
 
 
+def test_keys_may_be_added_to_the_end_of_a_file(tmp_path):
+    keys = [KEY, jep.SigningKey.generate("}\n{"), jep.SigningKey.generate("c#1")]
+    printed = [json.dumps({key.kid: key.public_jwk()}, indent=2) for key in keys]
+    (tmp_path / "keys.json").write_text("\n".join(printed))
+    assert list(jep.Keys.load(tmp_path / "keys.json")) == [key.public for key in keys]
+
+
 @pytest.mark.parametrize("change", [RSA, {"crv": "X25519"}, {"use": "enc"}, {"key_ops": []}])
 def test_a_key_for_another_purpose_verifies_nothing(change):
     assert verdict(jep.validate(EVENT, jep.Keys(JWK | change))) == "invalid ALG_KEY_TYPE_MISMATCH"
@@ -52,6 +59,7 @@ def test_a_key_for_another_purpose_verifies_nothing(change):
     [
         (b"", "not valid JSON"),
         (b"[]", "expected a"),
+        (b'{}\n{"k": ', "object 2: not valid JSON"),
         (b'{"k": 1}', "not a JWK object"),
         (b'{"keys": [null]}', "not a JWK object"),
         (b"-----BEGIN PUBLIC KEY-----", "this is PEM"),
