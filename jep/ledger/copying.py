@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from jep.database import DamagedError, StoreError
 from jep.files import StrPath, sync
+from jep.ledger import outcome
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.merkle import Edge, leaf_hash
 from jep.ledger.state import State
@@ -40,7 +41,7 @@ def copy(source: StrPath, target: StrPath) -> Copied:
         head = State.read(view).head
         view.store.flush()  # were the source to lose this head, the copy would look like a fork
         store = outer.enter_context(
-            _new_ledger(target) if is_url(target) else _new_file(Path(target), source)
+            _new_ledger(target, head) if is_url(target) else _new_file(Path(target), head, source)
         )
         _insert(store, "head", [(1, view.note)])
         _insert(store, "entries", _entries(view, head))
@@ -86,7 +87,7 @@ def _batches(rows: Iterable[Sequence[Any]]) -> Iterator[list[Sequence[Any]]]:
 
 
 @contextmanager
-def _new_ledger(location: StrPath) -> Iterator[Store]:
+def _new_ledger(location: StrPath, head: Checkpoint) -> Iterator[Store]:
     store = open_store(location, writable=True, create=True)
     try:
         store.begin()
@@ -94,14 +95,17 @@ def _new_ledger(location: StrPath) -> Iterator[Store]:
             raise StoreError(f"{store.name} holds a ledger already, and nothing is overwritten")
         store.create_schema()
         yield store
-        store.commit()
+        try:
+            store.commit()
+        except StoreError as failure:
+            outcome.recover(store, failure, outcome.extends(head.note))
     finally:
         store.rollback()
         store.disconnect()
 
 
 @contextmanager
-def _new_file(path: Path, source: StrPath) -> Iterator[Store]:
+def _new_file(path: Path, head: Checkpoint, source: StrPath) -> Iterator[Store]:
     """The ledger gets its name only when it is whole."""
     try:
         # SQLite would replay a journal that an earlier file of this name left behind.
@@ -109,7 +113,7 @@ def _new_file(path: Path, source: StrPath) -> Iterator[Store]:
             if taken.exists():
                 raise StoreError(f"{taken} exists already, and nothing is overwritten")
         with tempfile.TemporaryDirectory(dir=path.parent, prefix=".draft-") as scratch:
-            with _new_ledger(draft := Path(scratch, path.name)) as store:
+            with _new_ledger(draft := Path(scratch, path.name), head) as store:
                 yield store
             if Path(f"{draft}-wal").exists():  # closing failed to move it into the file, silently
                 raise StoreError(f"cannot finish {path}; is its disk full?")

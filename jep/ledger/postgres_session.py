@@ -8,6 +8,7 @@ import psycopg
 from psycopg.pq import TransactionStatus
 
 from jep.database import PATIENCE, DamagedError, StoreError
+from jep.ledger.store import ConnectionLost
 
 # A host that vanishes without closing its sockets is noticed within a minute.
 _DEFAULTS: dict[str, Any] = {
@@ -34,10 +35,6 @@ _SETTINGS = f"""
 # SQLSTATEs: a broken constraint, a missing table or column, corrupt data or a corrupt index.
 _DAMAGE = ("23", "42P01", "42703", "XX001", "XX002")
 _LOCK_NOT_AVAILABLE = "55P03"
-
-
-class ConnectionLost(StoreError):
-    """The server may or may not have run the last statement."""
 
 
 class Busy(StoreError):

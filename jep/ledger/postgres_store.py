@@ -1,16 +1,16 @@
 """A ledger in one schema of a PostgreSQL database, for writers on many hosts."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any
 
-from jep.database import PATIENCE, Database, InDoubtError, StoreError
+from jep.database import PATIENCE, Database, StoreError
 from jep.ledger import postgres_schema as schema
 from jep.ledger import postgres_url
-from jep.ledger.postgres_session import Busy, ConnectionLost, Session
+from jep.ledger.postgres_session import Busy, Session
+from jep.ledger.store import ConnectionLost, attempts
 
 # With the schema's oid, the key of the advisory lock that writers queue for, in order of arrival.
 # It needs no privilege on a table, and exists before the tables do.
@@ -28,6 +28,11 @@ _END_STALLED_HOLDER = f"""
     AND datname = current_database() AND wait_event_type = 'Client'
     AND state_change < clock_timestamp() - current_setting('{_STALL}')::interval
 """
+# A backend whose client is gone may not know it, and would keep its turn until that timeout.
+_END_ORPHAN = (
+    "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
+    " WHERE pid = $1 AND backend_xid = $2::xid8::xid"
+)
 
 # A commit waits for the log only if it wrote to it; an empty message is the least it can write.
 # A standby has nothing that its primary did not flush.
@@ -56,7 +61,6 @@ class _Work:
     session: Session
     id: str = ""
     unsent: list[str] = field(default_factory=list)
-    last_entry: Sequence[Any] | None = None
 
 
 class PostgresStore(Database):
@@ -69,6 +73,7 @@ class PostgresStore(Database):
         self._writable = writable
         self._session: Session | None = None
         self._work: _Work | None = None
+        self._orphan: _Work | None = None
 
     def begin(self, sync: bool = True) -> None:
         if not self._writable:
@@ -91,12 +96,7 @@ class PostgresStore(Database):
         work = self._current()
         if work.session.has_failed:  # COMMIT would roll back, and report no error
             raise StoreError(f"{self.name}: a statement failed, so nothing was committed")
-        try:
-            work.session.script(";".join([*work.unsent, "COMMIT"]))
-        except ConnectionLost as loss:
-            self.rollback()
-            if self._writable and not self._did_commit(work):
-                raise StoreError(f"{loss}; nothing was committed") from None
+        work.session.script(";".join([*work.unsent, "COMMIT"]))
         self._work = None
 
     def rollback(self) -> None:
@@ -105,6 +105,7 @@ class PostgresStore(Database):
             with suppress(StoreError):  # the error that led here says more
                 work.session.script("ROLLBACK")
                 return
+            self._orphan = work
         self.disconnect()  # also ends a `begin` that was interrupted with the lock in hand
 
     def execute(self, sql: str, parameters: Sequence[Any] = ()) -> list[Any]:
@@ -116,8 +117,6 @@ class PostgresStore(Database):
     def execute_many(self, sql: str, rows: Iterable[Sequence[Any]]) -> None:
         work, rows = self._current(), list(rows)
         table = sql.partition(" VALUES ")[0].removeprefix("INSERT INTO ")
-        if table == "entries" and rows:
-            work.last_entry = rows[-1]
         if table in schema.COLUMNS and _is_bulk(rows):
             self._caught_up().copy(table, list(schema.COLUMNS[table].values()), rows)
         else:
@@ -152,7 +151,7 @@ class PostgresStore(Database):
             )
             if not is_owner:  # VACUUM would skip the table with a mere warning
                 raise StoreError(f"{self.name}: only the tables' owner can erase; use that role")
-            for _ in self._attempts():  # the rewrite keeps rows that an older snapshot may need
+            for _ in attempts(self.patience):  # the rewrite keeps what older snapshots may need
                 if not session.query(_OLDER_SESSIONS, (now,)):
                     with suppress(Busy):
                         session.script("VACUUM FULL evidence")
@@ -197,6 +196,10 @@ class PostgresStore(Database):
 
     def _take_turn(self, sync: bool) -> _Work:
         session = self._connected()
+        if orphan := self._orphan:
+            self._orphan = None
+            with suppress(StoreError):  # a role that may not end it waits for the timeout
+                session.query(_END_ORPHAN, (orphan.session.backend, orphan.id))
         # At any stricter level, the snapshot would date from before the wait for the lock.
         [(id,)] = session.script(
             "BEGIN ISOLATION LEVEL READ COMMITTED READ WRITE;"
@@ -209,53 +212,6 @@ class PostgresStore(Database):
     def _end_stalled_holder(self) -> bool:
         session = self._connected()
         return bool(session.query(_END_STALLED_HOLDER, (session.schema,)))
-
-    def _did_commit(self, work: _Work) -> bool:
-        """Ask the server what became of a commit whose answer never came."""
-        cause: object = "it is still in progress"
-        for _ in self._attempts():
-            try:
-                if (outcome := _outcome(self._connected(), work)) is not None:
-                    return outcome
-            except StoreError as error:
-                self.disconnect()
-                cause = error
-        raise InDoubtError(
-            f"{self.name}: the connection was lost during a commit, and whether it took effect is "
-            f"not known ({cause}). Look for the events in the ledger before writing them again"
-        )
-
-    def _attempts(self) -> Iterator[None]:
-        deadline, pause = time.monotonic() + self.patience, 0.005
-        while time.monotonic() < deadline:
-            yield
-            time.sleep(pause := min(2 * pause, 0.5))
-
-
-def _outcome(session: Session, work: _Work) -> bool | None:
-    """Whether `work` was committed, or None while that is open."""
-    # The old backend may not know that its client is gone, and the COMMIT may yet reach it.
-    session.query(
-        "SELECT pg_terminate_backend(pid) FROM pg_stat_activity"
-        " WHERE pid = $1 AND backend_xid = $2::xid8::xid",
-        (work.session.backend, work.id),
-    )
-    # A crash forgets the ids that never reached the disk, and hands them out again. So the id may
-    # lie in the future, or be another transaction's: only the entry itself tells.
-    [(status,)] = session.query(
-        "SELECT CASE WHEN $1::xid8 < pg_current_xact_id() THEN pg_xact_status($1::xid8) END",
-        (work.id,),
-    )
-    if status != "committed":
-        return None if status == "in progress" else False
-    entry = "SELECT FROM entries WHERE position = $1 AND event = $2 AND hashes = $3"
-    if work.last_entry and (
-        session.query("SELECT WHERE to_regclass('entries') IS NULL")
-        or not session.query(entry, work.last_entry)
-    ):
-        return False
-    session.script(_FLUSH)  # a backend that was ended no longer waited for its standbys
-    return True
 
 
 def _is_bulk(rows: Sequence[Sequence[Any]]) -> bool:

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Iterable, Sequence
+import time
+from collections.abc import Iterable, Iterator, Sequence
 from threading import RLock
 from typing import Any, Protocol
 
+from jep.database import StoreError
 from jep.extras import needs_extra
 from jep.files import StrPath
 
@@ -28,18 +30,24 @@ SLOTS = 1 << 16
 _SERVER = re.compile(r"""^[\s"']*[a-z][\w+.:-]+:/|\w\w://|\b(password|dbname)\s*=""", re.IGNORECASE)
 
 
+class ConnectionLost(StoreError):
+    """The server is out of reach, and may or may not have run the last statement."""
+
+
 class Store(Protocol):
     """Statements use `?` for parameters. Failures are raised as `StoreError`."""
 
     name: str
     """The location, safe to print."""
     lock: RLock
+    patience: float
+    """Seconds to wait for a lock, a reader or a server."""
 
     def begin(self, sync: bool = True) -> None:
         """A writer excludes every other writer until it commits. A reader gets one snapshot."""
 
     def commit(self) -> None:
-        """A write that fails may say so only here."""
+        """A write that fails may say so only here. If this raises, see `outcome.recover`."""
 
     def rollback(self) -> None: ...
 
@@ -65,6 +73,15 @@ class Store(Protocol):
         """Outside a transaction, remove what was deleted from the files and journals."""
 
     def disconnect(self) -> None: ...
+
+
+def attempts(patience: float) -> Iterator[None]:
+    """Yields at once, and again at growing intervals for `patience` seconds."""
+    deadline, pause = time.monotonic() + patience, 0.005
+    yield
+    while time.monotonic() < deadline:
+        time.sleep(pause := min(2 * pause, 0.5))
+        yield
 
 
 def is_url(location: StrPath) -> bool:

@@ -9,10 +9,10 @@ from itertools import count
 from typing import Self
 from urllib.parse import quote
 
-from jep.database import DamagedError, InDoubtError, StoreError
+from jep.database import DamagedError, StoreError
 from jep.errors import JepError
 from jep.files import StrPath
-from jep.ledger import statements
+from jep.ledger import outcome, statements
 from jep.ledger.checkpoint import Checkpoint
 from jep.ledger.home import Home
 from jep.ledger.merkle import Edge
@@ -64,8 +64,13 @@ class Ledger:
             raise
 
     @contextmanager
-    def transaction(self, sync: bool | None = None) -> Iterator[Transaction]:
-        """Look things up and append, all or nothing, with every other writer shut out."""
+    def transaction(
+        self, sync: bool | None = None, *, effect: outcome.Effect | None = None
+    ) -> Iterator[Transaction]:
+        """Look things up and append, all or nothing, with every other writer shut out.
+
+        One that writes without adding an entry names its `effect`, in case a reply is lost.
+        """
         with self._store.lock:
             self._check_idle()
             transaction = None
@@ -73,7 +78,7 @@ class Ledger:
                 transaction = self._begin(self._sync if sync is None else sync)
                 yield transaction
                 self._seal(transaction)
-                self._commit(transaction)
+                self._commit(transaction, effect)
             except BaseException:
                 self._abort(keep_state=transaction is not None and not transaction.changed)
                 raise
@@ -138,7 +143,11 @@ class Ledger:
 
     def keep(self, checkpoint: bytes, token: bytes | None = None) -> None:
         """Store an earlier head with its timestamp token, or with its cosignatures."""
-        with self.transaction(sync=True):
+
+        def is_kept(view: View) -> bool:
+            return any(kept[1:] == (checkpoint, token) for kept in view.kept_heads())
+
+        with self.transaction(sync=True, effect=is_kept):
             self._store.execute(
                 "INSERT INTO kept_heads SELECT coalesce(max(id), 0) + 1, ?, ? FROM kept_heads",
                 (checkpoint, token),
@@ -170,8 +179,9 @@ class Ledger:
     def _commit_waiting(self, own: _Job) -> None:
         """If this fails, the other jobs stay open, and their threads try for themselves."""
         self._check_idle()
-        if own.sent and self._was_committed(own.sent[0]):
-            own.outcome = own.sent[1]
+        if own.sent and outcome.was_committed(self._store, outcome.extends(own.sent[0])):
+            note, own.outcome = own.sent
+            self._last_seen = max(note, self._last_seen or note, key=_size)
             return
         try:
             transaction = self._begin(self._sync)
@@ -217,25 +227,16 @@ class Ledger:
             self._key = transaction.seal()
         return transaction.note
 
-    def _commit(self, transaction: Transaction) -> None:
+    def _commit(self, transaction: Transaction, effect: outcome.Effect | None = None) -> None:
         try:
             self._store.commit()
-        except StoreError:
-            self._abort()  # a lost reply, say, does not mean a lost commit
-            if transaction.changed and self._last_seen and self._was_committed(transaction.note):
-                return
-            raise
+        except StoreError as failure:
+            if transaction.changed:
+                effect = outcome.extends(transaction.note)
+            if effect is None:
+                raise
+            outcome.recover(self._store, failure, effect)
         self._last_seen, self._writing = transaction.note, False
-
-    def _was_committed(self, note: bytes) -> bool:
-        try:
-            with self.transaction() as transaction:
-                found = transaction.extends(Checkpoint.parse(note))
-            if found:
-                self._store.flush()
-        except (JepError, OSError) as error:
-            raise InDoubtError(f"the last commit may or may not have happened: {error}") from None
-        return found
 
     def _abort(self, keep_state: bool = False) -> None:
         self._store.rollback()
@@ -276,3 +277,7 @@ class Ledger:
         transaction = Transaction(view, self._state, self._key)
         transaction.state(statements.genesis(self._key.public))
         return transaction
+
+
+def _size(note: bytes) -> int:
+    return Checkpoint.parse(note).size

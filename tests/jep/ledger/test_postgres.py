@@ -100,8 +100,49 @@ def test_an_outcome_that_cannot_be_learnt_is_called_unknown(proxy):
             ledger.append(batch)
 
 
+@pytest.mark.parametrize("cut", ["before", "after"])
+@pytest.mark.parametrize("write", ["create", "keep", "copy"])
+def test_other_writes_than_appends_report_what_happened_too(url, proxy, tmp_path, write, cut):
+    with Ledger(proxy.url if write == "keep" else tmp_path / "audit.db") as ledger:
+        note = ledger.head().note
+        attempt = {
+            "create": lambda: Ledger(proxy.url).close(),
+            "keep": lambda: ledger.keep(note, b"token"),
+            "copy": lambda: copy(ledger.name, proxy.url),
+        }[write]
+        proxy.cut = cut
+        if cut == "before":
+            with pytest.raises(StoreError, match="nothing was committed"):
+                attempt()
+        attempt()
+    assert proxy.cut is None
+    assert len(sql(url, "SELECT FROM entries")) == 1
+    assert len(sql(url, "SELECT FROM kept_heads")) == (write == "keep")
+
+
+def test_a_lost_answer_is_recovered_without_the_ledgers_new_key(url, proxy, ledger, home):
+    def rotate_elsewhere():
+        _, key = custody.rotate_ledger_key(ledger)
+        next(home.rglob(f"{key.raw.hex()}.jwk")).unlink()
+
+    with Ledger(proxy.url) as cut_off:
+        batch = entries(cut_off)
+        proxy.cut, proxy.meanwhile = "after", rotate_elsewhere
+        assert cut_off.append(batch) == 3
+
+
+def test_a_lost_answer_is_recovered_when_the_server_is_back(server):
+    restart = threading.Timer(0.3, server.start)
+    with closing(Proxy(server.url)) as proxy, Ledger(proxy.url) as ledger:
+        batch = entries(ledger)
+        proxy.cut, proxy.meanwhile = "after", lambda: (server.stop(), restart.start())
+        assert ledger.append(batch) == 3
+    restart.join()
+
+
 @pytest.mark.parametrize("others", [0, 20])
-def test_a_transaction_id_that_a_crash_forgot_is_not_taken_for_a_commit(server, others):
+@pytest.mark.parametrize("write", ["append", "keep"])
+def test_a_transaction_id_that_a_crash_forgot_is_not_taken_for_a_commit(server, write, others):
     def crash():
         server.stop()
         server.start()
@@ -111,10 +152,10 @@ def test_a_transaction_id_that_a_crash_forgot_is_not_taken_for_a_commit(server, 
     with closing(Proxy(server.url)) as proxy, Ledger(proxy.url) as ledger:
         batch = entries(ledger)
         for _ in range(5):
-            ledger.head()
+            note = ledger.head().note
         proxy.cut, proxy.meanwhile = "before", crash
         with pytest.raises(StoreError, match="nothing was committed"):
-            ledger.append(batch)
+            ledger.append(batch) if write == "append" else ledger.keep(note, b"token")
         assert ledger.append(batch) == 3
 
 
