@@ -23,6 +23,7 @@ from jep.ledger.store import is_url
 from jep.ledger.view import KeptHead, Row, View
 
 FORMAT = 1
+MAX_LINE = MAX_EVENT_BYTES + 8  # with room for a BOM and a line end
 
 MANIFEST = "export.json"
 EVENTS = "events.jsonl"
@@ -65,13 +66,20 @@ def write(view: View, folder: Path, **manifest: object) -> int:
         raise DamagedError(f"{view.store.name} is damaged: its entries do not match its head")
     (folder / CHECKPOINT).write_bytes(view.note)
     write_json(folder / KEYS, Keys.of(state.registry.signers()).to_dict())
-    for name, checkpoint, token in view.kept_heads():
-        (kept := folder / ("witnessed" if token is None else "anchors")).mkdir(exist_ok=True)
-        (kept / f"{name}.checkpoint").write_bytes(checkpoint)
-        if token is not None:
-            (kept / f"{name}.tsr").write_bytes(token)
+    for kept in view.kept_heads():
+        write_kept(folder, kept)
     write_json(folder / MANIFEST, {"format": FORMAT, **manifest})
     return edge.size
+
+
+def write_kept(folder: Path, head: KeptHead) -> Path:
+    """Write a head with its timestamp or its cosignatures, and return the folder that has it."""
+    name, checkpoint, token = head
+    (kept := folder / ("witnessed" if token is None else "anchors")).mkdir(exist_ok=True)
+    (kept / f"{name}.checkpoint").write_bytes(checkpoint)
+    if token is not None:
+        (kept / f"{name}.tsr").write_bytes(token)
+    return kept
 
 
 def write_json(path: Path, value: Json) -> None:
@@ -98,7 +106,7 @@ class Export:
 
     @cached_property
     def note(self) -> bytes:
-        return _checkpoint(self.folder / CHECKPOINT)
+        return read_note(self.folder / CHECKPOINT)
 
     def entries(self, first: int = 1) -> Iterator[Row]:
         pairs = zip_longest(self._lines(EVENTS), self._lines(LEAVES), fillvalue=b"")
@@ -113,22 +121,22 @@ class Export:
         parts = [*anchors.glob("*.tsr"), *anchors.glob("*.checkpoint")]
         for name in sorted({part.stem for part in parts}):
             token = anchors / f"{name}.tsr"
-            checkpoint = _checkpoint(anchors / f"{name}.checkpoint")
+            checkpoint = read_note(anchors / f"{name}.checkpoint")
             yield KeptHead(name, checkpoint, read_bytes(token) if token.exists() else b"")
         for part in sorted(self.folder.glob("witnessed/*.checkpoint")):
-            yield KeptHead(part.stem, _checkpoint(part), None)
+            yield KeptHead(part.stem, read_note(part), None)
 
     def _lines(self, name: str) -> Iterator[bytes]:
         try:
             with (self.folder / name).open("rb") as file:
-                yield from (line for _, line in lines(file, MAX_EVENT_BYTES + 8))
+                yield from (line for _, line in lines(file, MAX_LINE))
         except FileNotFoundError:
             return
         except OSError as error:
             raise JepError(f"cannot read {self.folder / name}: {error.strerror}") from None
 
 
-def _checkpoint(path: Path) -> bytes:
+def read_note(path: Path) -> bytes:
     return tidy(read_bytes(path).decode("utf-8-sig", "replace")) if path.exists() else b""
 
 

@@ -6,7 +6,7 @@ from typer import Argument, Option
 
 import jep
 from jep.canonical import Json, decode
-from jep.files import MAX_FILE_BYTES, read_text
+from jep.files import read_text
 from jep.keys import PublicKey
 from jepkit.cli.output import say
 from jepkit.text import printable
@@ -34,7 +34,7 @@ def approve(
     from jepkit.controls.approval.messages import Request
 
     signer, edits = jep.SigningKey.load(key, kid), _edits(edit or [])
-    asked = Request.read(_standard_input() if request == "-" else read_text(request))
+    asked = Request.read(read_text(request))
     # Signed first, so that nobody reads a request only to learn that it has expired.
     token = asked.answer(
         signer, who=name or _actor(key, signer.kid), reject=reject, edits=edits, reason=reason
@@ -48,10 +48,6 @@ def approve(
 def _show(*lines: str) -> None:
     """Standard output is for the token alone."""
     print(*map(printable, lines), sep="\n", file=sys.stderr)
-
-
-def _standard_input() -> str:
-    return sys.stdin.buffer.read(MAX_FILE_BYTES).decode(errors="replace")
 
 
 def _edits(given: list[str]) -> Json:

@@ -6,17 +6,19 @@ from pathlib import Path
 
 from jep.canonical import Json, decode, parse
 from jep.errors import Fault, JepError
-from jep.event import MAX_EVENT_BYTES
 from jep.files import StrPath, lines, read_bytes, read_text
 from jep.keys import Keys, PublicKey
-from jep.ledger.checkpoint import Checkpoint, tidy
-from jep.ledger.export import CHECKPOINT, EVENTS, KEYS, write_json
+from jep.ledger.checkpoint import Checkpoint
+from jep.ledger.export import CHECKPOINT, EVENTS, KEYS, MAX_LINE, read_note, write_json, write_kept
 from jep.ledger.proofs import Consistency, Inclusion, tidy_proof
+from jep.ledger.view import KeptHead
 from jepkit.audit.targets import SELECTION
 from jepkit.proofs.excerpt import Earlier, Excerpt, Proven
 
 FORMAT = 1
 REGISTRY = "registry.jsonl"
+
+_NO_PROOF = [b""]  # fails as a proof does, so that the finding has its place
 
 
 def write(excerpt: Excerpt, folder: Path, chosen: Json) -> None:
@@ -28,11 +30,8 @@ def write(excerpt: Excerpt, folder: Path, chosen: Json) -> None:
     registry = _write_entries(excerpt.registry, head, folder / REGISTRY)
     write_json(folder / KEYS, keys_named(excerpt.registry))
     for name, old, token, hashes in excerpt.earlier:
-        (kept := folder / ("witnessed" if token is None else "anchors")).mkdir(exist_ok=True)
-        (kept / f"{name}.checkpoint").write_bytes(old.note)
+        kept = write_kept(folder, KeptHead(name, old.note, token))
         (kept / f"{name}.consistency").write_bytes(Consistency(old.size, hashes, head).encode())
-        if token is not None:
-            (kept / f"{name}.tsr").write_bytes(token)
     manifest = {"format": FORMAT, "chosen": chosen, "events": events, "registry": registry}
     write_json(folder / SELECTION, manifest)
 
@@ -79,7 +78,7 @@ class Selection:
     def entries(self, part: str = EVENTS) -> Iterator[tuple[int, bytes]]:
         """Each chosen event with its position in the ledger; or each of the `REGISTRY` events."""
         with self._existing(self.folder / part).open("rb") as file:
-            for position, line in zip_longest(self._positions[part], lines(file, _MAX_LINE)):
+            for position, line in zip_longest(self._positions[part], lines(file, MAX_LINE)):
                 if position is None or line is None:
                     raise _malformed(f"{part} does not have as many events as {SELECTION} lists")
                 yield position, line[1]
@@ -111,8 +110,7 @@ class Selection:
             yield Earlier(path.stem, old, token, proof.hashes if sound else _NO_PROOF)
 
     def _head(self, path: Path) -> Checkpoint:
-        text = read_bytes(self._existing(path)).decode("utf-8-sig", "replace")
-        return Checkpoint.parse(tidy(text))
+        return Checkpoint.parse(read_note(self._existing(path)))
 
     def _proof(self, path: Path) -> bytes:
         return tidy_proof(read_bytes(self._existing(path)))
@@ -121,10 +119,6 @@ class Selection:
         if not path.is_file():
             raise _malformed(f"{path.relative_to(self.folder).as_posix()} is missing")
         return path
-
-
-_MAX_LINE = MAX_EVENT_BYTES + 8
-_NO_PROOF = [b""]  # fails as a proof does, so that the finding has its place
 
 
 def _malformed(cause: str) -> Fault:

@@ -79,13 +79,6 @@ class Request:
     def text(self) -> str:
         return json.dumps({"format": FORMAT, "event": self.event.fields, "view": self.view})
 
-    def is_answered_by(self, token: str) -> bool:
-        """Whether `token` names this request. Only the gate can tell whether it is valid."""
-        try:
-            return rule.target_of(Token.read(token).event.fields) == self.event.hash
-        except Fault:
-            return False
-
     def _check_answerable(self, edits: Mapping[str, object]) -> None:
         """Raises now what would make the gate refuse the token."""
         fields = self.event.fields

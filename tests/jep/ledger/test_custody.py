@@ -24,11 +24,6 @@ from tests.support.stores import sql
 
 
 @pytest.fixture
-def path(tmp_path):
-    return tmp_path / "audit.db"
-
-
-@pytest.fixture
 def ledger(path):
     with Ledger(path, sync=False) as opened:
         yield opened
