@@ -16,6 +16,7 @@ _URL = re.compile(
 _PRINTABLE = ("host=", "hostaddr=", "port=", "dbname=", "user=", "service=", "options=")
 # libpq quotes these in its errors, so they must not hold a password that went astray.
 _PLAUSIBLE = {"user": r"[^:=]*", "host": r"[^=]*", "port": r"[\d,]*", "dbname": r"[^:=]*"}
+_STRAY = re.compile(r"password\s*=", re.IGNORECASE)
 
 
 def parse(url: str) -> tuple[str, dict[str, Any]]:
@@ -41,4 +42,6 @@ def parse(url: str) -> tuple[str, dict[str, Any]]:
 
 
 def _is_plausible(parameters: dict[str, Any]) -> bool:
+    if any(_STRAY.search(value) for name, value in parameters.items() if "password" not in name):
+        return False
     return all(re.fullmatch(form, parameters.get(name, "")) for name, form in _PLAUSIBLE.items())

@@ -4,6 +4,7 @@ import os
 import re
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
 from threading import RLock
 from typing import Any, Protocol
 
@@ -27,7 +28,11 @@ SCHEMA = (
 SLOTS = 1 << 16
 
 # A scheme that is no drive letter (`Path` drops its second slash), or libpq's `key=value` form.
-_SERVER = re.compile(r"""^[\s"']*[a-z][\w+.:-]+:/|\w\w://|\b(password|dbname)\s*=""", re.IGNORECASE)
+_SERVER = re.compile(
+    r"""^[\s"']*([a-z][\w+.:-]+:/|postgres(ql)?:)|\w\w://|\b(password|dbname)\s*=""", re.IGNORECASE
+)
+# USER:PASSWORD@HOST/ behind a mistyped scheme or none. A folder may have such a name too.
+_LOGIN = re.compile(r"..:.*@.*/", re.DOTALL)
 
 
 class ConnectionLost(StoreError):
@@ -86,7 +91,12 @@ def attempts(patience: float) -> Iterator[None]:
 
 def is_url(location: StrPath) -> bool:
     """Whether a location names a server, however badly. Such a one is never taken for a file."""
-    return _SERVER.search(os.fspath(location)) is not None
+    text = os.fspath(location)
+    return bool(_SERVER.search(text) or (_LOGIN.search(text) and not _is_in_a_folder(text)))
+
+
+def _is_in_a_folder(text: str) -> bool:
+    return os.access(Path(text).parent, os.F_OK)
 
 
 def open_store(location: StrPath, *, writable: bool, create: bool = False) -> Store:

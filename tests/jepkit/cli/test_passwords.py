@@ -1,5 +1,6 @@
 """A password in a database's address reaches no output, however the address is spelled."""
 
+import os
 import traceback
 from pathlib import Path
 from urllib.parse import quote
@@ -41,6 +42,13 @@ SPELLINGS = [
     "POSTGRESQL://bob:{secret}@{place}/db",
     " postgresql://bob:{secret}@{place}/db",
     "postgresql:/bob:{secret}@{place}/db",
+    "postgresql:bob:{secret}@{place}",
+    "postgresql:\\\\bob:{secret}@{place}\\db",
+    "postgresql//bob:{secret}@{place}/db",
+    "//bob:{secret}@{place}/db",
+    "bob:{secret}@{place}/db",
+    "postgresql://{place}/db?sslmode=disable;password%3D{secret}",
+    "postgresql://{place}/db?options=-cpassword%3D{secret}",
     "jdbc:postgresql://{place}/db?password={secret}",
     "mysql://bob:{secret}@{place}",
     "host=127.0.0.1 password={secret}",
@@ -65,6 +73,13 @@ def test_errors_and_their_causes_leave_the_password_out(spelling, place):
         while error:
             assert SECRET not in "".join(traceback.format_exception(error)) + repr(error)
             error = error.__context__
+
+
+@pytest.mark.skipif(os.name == "nt", reason="a file's name cannot hold a colon")
+def test_a_path_that_resembles_a_login_is_still_a_file(tmp_path):
+    (folder := tmp_path / "agent:a@host").mkdir()
+    Ledger(folder / "agent:b@host.db").close()
+    assert verify(folder / "agent:b@host.db")
 
 
 @given(st.text(st.characters(codec="utf-8", min_codepoint=1), min_size=1))
