@@ -1,6 +1,6 @@
 """For each page, the answers that it shows."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any, get_args
 
@@ -16,12 +16,13 @@ from jepkit.review.explain import explain
 from jepkit.review.listing import LIMIT
 from jepkit.review.source import Source
 from jepkit.viewer import drawing
+from jepkit.viewer.findings import Findings
 from jepkit.viewer.watch import Reading
 
 Page = dict[str, Any]
 
 ANCESTORS = 16
-SIDE_EFFECTS = get_args(SideEffect)
+SIDE_EFFECTS = "any", *get_args(SideEffect)
 
 _LABELS = ("actor", "engagement", "status", "side_effect", "type")
 _TIMES = ("since", "until")
@@ -60,8 +61,9 @@ def front(reading: Reading, query: Query, limit: int = LIMIT) -> Page:
                 after=query.after,
                 starts="starts" in query.given,
             )
-            if 0 < (position := reading.verdict.findings.first_bad or 0) <= source.size:
-                first_bad = review.Shown(source).summary(source.at(position))
+            position = reading.verdict.findings.first_bad or 0
+            if 0 < position <= source.size and (item := source.at(position)).data:
+                first_bad = review.Shown(source).summary(item)
     return {"log": log, "query": query, "first_bad": first_bad}
 
 
@@ -70,7 +72,9 @@ def totals(reading: Reading) -> Page:
     return {"timeline": drawing.timeline(hours) if hours else None}
 
 
-def event(source: Source, position: int, up_to: Classification | None = None) -> Page:
+def event(
+    source: Source, findings: Findings, position: int, up_to: Classification | None = None
+) -> Page:
     """With `up_to`, evidence is read, which a ledger records."""
     shown, item = review.Shown(source), source.named(position)
     incident = review.review(source, position, limit=ANCESTORS)
@@ -88,13 +92,29 @@ def event(source: Source, position: int, up_to: Classification | None = None) ->
     if any(each["type"] == DECISION for each in nodes):
         with suppress(JepError):
             page["decision"] = decision_of(review.Shown(source), item).position
+    graph = drawing.graph(incident, [shown.summary(source.at(at)) for at in unfollowed])
+    near = _positions([detail["summary"], [dot.event for dot in graph.dots]])
     return page | {
         "detail": detail,
         "incident": incident,
-        "graph": drawing.graph(incident, [shown.summary(source.at(at)) for at in unfollowed]),
-        "answers": [detail, incident, shown.checked()],
+        "graph": graph,
+        "findings": findings.around(near, detail, incident, shown.checked()),
     }
 
 
-def decision(source: Source, position: int, up_to: Classification | None = None) -> Page:
-    return {"found": explain(source, position, evidence=up_to)}
+def decision(
+    source: Source, findings: Findings, position: int, up_to: Classification | None = None
+) -> Page:
+    found = explain(source, position, evidence=up_to)
+    return {"found": found, "findings": findings.around(_positions(found), found)}
+
+
+def _positions(answer: object) -> Iterator[int]:
+    """Those of the events that an answer names. An evidence's `value` is anyone's data."""
+    if isinstance(answer, dict):
+        if isinstance(position := answer.get("position"), int):
+            yield position
+        answer = [part for name, part in answer.items() if name != "value"]
+    if isinstance(answer, list):
+        for part in answer:
+            yield from _positions(part)

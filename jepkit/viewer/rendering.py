@@ -1,10 +1,11 @@
 """The templates, and the policy under which a browser shows them."""
 
 import json
+import re
 from base64 import b64encode
-from collections.abc import Iterable
 from hashlib import sha256
 from importlib.resources import files
+from os.path import basename
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -16,9 +17,11 @@ from jepkit.cli.layout import clipped
 from jepkit.cli.stats_text import money
 from jepkit.review.decisions import DECISION
 from jepkit.review.listing import STATUSES
-from jepkit.review.verdict import Checked, Finding
 from jepkit.text import moment, printable
 from jepkit.viewer.pages import SIDE_EFFECTS
+
+PLACES = 3
+"""How many positions are named of a finding that has many."""
 
 _STYLE = (files(__package__) / "templates" / "style.css").read_text("utf-8")
 
@@ -42,11 +45,6 @@ def _lines(value: object) -> list[str]:
     return text.split("\n")
 
 
-def _findings(answers: Iterable[Checked]) -> list[Finding]:
-    found = (finding for answer in answers for finding in answer["findings"])
-    return list({tuple(finding.values()): finding for finding in found}.values())
-
-
 _templates = Environment(
     loader=PackageLoader(__package__),
     autoescape=True,
@@ -57,11 +55,12 @@ _templates = Environment(
     lstrip_blocks=True,
 )
 _templates.globals.update(STYLE=Markup(_STYLE), POLICY=POLICY, DECISION=DECISION)
-_templates.globals.update(STATUSES=STATUSES, SIDE_EFFECTS=SIDE_EFFECTS)
+_templates.globals.update(PLACES=PLACES, STATUSES=STATUSES, SIDE_EFFECTS=SIDE_EFFECTS)
 _templates.filters.update(
     clipped=clipped,
+    commands=re.compile(r"`(jepkit [a-z -]{1,24})`|(?<!\S)(--[a-z-]{1,24})").split,
     counted=counted,
-    findings=_findings,
+    basename=basename,
     lines=_lines,
     moment=moment,
     money=money,

@@ -116,9 +116,15 @@ class _Viewer:
             item = reading.source.named(name or request.query_params.get("name", ""))
         except JepError as error:
             return _problem(404, "Not found", error)
-        up_to = self._up_to if request.method == "GET" else None
+        page = partial(gather, reading.source, reading.verdict.findings, item.position)
+        unopened = None
+        if self._up_to and request.method == "GET":
+            try:
+                return 200, template, page(self._up_to)
+            except JepError as error:  # a reading that cannot be recorded does not take place
+                unopened = str(error)
         try:
-            return 200, template, gather(reading.source, item.position, up_to)
+            return 200, template, page() | {"unopened": unopened}
         except JepError as error:
             return _problem(409, "This cannot be shown", error)
 

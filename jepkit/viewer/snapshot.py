@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 from functools import partial
-from itertools import islice
 from pathlib import Path
 
 from jep.errors import JepError
@@ -10,11 +9,10 @@ from jep.result import Status
 from jepkit.review.decisions import DECISION
 from jepkit.viewer import pages
 from jepkit.viewer.pages import Page
-from jepkit.viewer.rendering import render
+from jepkit.viewer.rendering import PLACES, render
 from jepkit.viewer.watch import Watch
 
 LATEST = 200
-FAULTED = 20
 
 
 def snapshot(watch: Watch) -> tuple[str, Status]:
@@ -22,17 +20,19 @@ def snapshot(watch: Watch) -> tuple[str, Status]:
     with watch.reading() as reading:
         front = pages.front(reading, pages.Query({}), LATEST)
         listed = front["log"]["events"] if front["log"] else []
-        faulted = (each.position for each in reading.verdict.report.findings)
+        findings = reading.verdict.findings
+        faulted = (at for group in findings.all.groups for at in group.positions[:PLACES])
         wanted = {each[name] for each in listed for name in ("position", "start")}
-        wanted.update(islice(faulted, FAULTED))
+        wanted.update([*faulted, findings.first_bad])
         events, decisions = dict[int, Page](), dict[int, Page]()
         if source := reading.source:
             for position in sorted(filter(None, wanted)):
                 with suppress(JepError):  # a finding may name an event that is gone
-                    events[position] = page = pages.event(source, position)
+                    events[position] = page = pages.event(source, findings, position)
                     if page["detail"]["summary"]["type"] == DECISION or page["decision"]:
                         first = page["decision"] or position
-                        decisions[first] = decisions.get(first) or pages.decision(source, first)
+                        if first not in decisions:
+                            decisions[first] = pages.decision(source, findings, first)
         explained = {
             position: page["decision"]
             for position, page in events.items()
@@ -48,7 +48,7 @@ def snapshot(watch: Watch) -> tuple[str, Status]:
             events=events,
             decisions=decisions,
         )
-    return html, reading.verdict.findings.status
+    return html, findings.status
 
 
 def is_snapshot(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Keeping a verdict up to date with its target, and saying so when it is not."""
 
+import math
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
@@ -21,7 +22,6 @@ SMALL = 5000
 """With up to so many events, a page waits for the new verdict."""
 
 _PATIENCE = 15
-_OVERDUE_CHECK = 60
 
 
 @dataclass
@@ -29,6 +29,8 @@ class Verdict:
     stamp: Stamp
     """Taken before the verification began."""
     at: float
+    expires: float
+    """When time alone may turn it."""
     report: audit.Report
     findings: Findings
     stats: Stats | None = None
@@ -43,8 +45,13 @@ class Reading(NamedTuple):
     verdict: Verdict
     source: review.Source | None
     """None if the target is too damaged to be read."""
-    current: bool
-    """Whether the verdict is about `source`, and about the target as it is now."""
+    changed: bool
+    """Whether `source`, or the target as it is now, may not be what the verdict is about."""
+    expired: bool
+
+    @property
+    def current(self) -> bool:
+        return not (self.changed or self.expired)
 
 
 class Watch:
@@ -79,17 +86,15 @@ class Watch:
             source = verdict.source or self._open(stack, verdict.findings)
             now = self._stamp(source if verdict.report.kind == "ledger" else None)
             same = (now.files, now.database) == (verdict.stamp.files, verdict.stamp.database)
-            yield Reading(verdict, source, same)
+            yield Reading(verdict, source, not same, time.time() > verdict.expires)
 
     def _renew(self) -> bool:
         """Verify again if that is due. Returns whether it was, and was waited for."""
         with self._lock:
             verdict = self._verdict
             small = verdict.report.events <= SMALL
-            # Under --max-anchor-delay, time alone can turn a verdict.
-            aged = time.time() - verdict.at > (1 if small else _OVERDUE_CHECK)
-            overdue = aged and self._options.max_anchor_delay is not None
-            if not (self._failure or overdue or self._stamp() != verdict.stamp):
+            expired = time.time() > verdict.expires
+            if not (self._failure or expired or self._stamp() != verdict.stamp):
                 return False
             if not (self._worker and self._worker.is_alive()):
                 self._worker = Thread(target=self._verify_again, args=[small], daemon=True)
@@ -114,7 +119,9 @@ class Watch:
     def _verify(self) -> Verdict:
         stamp, at = self._stamp(), time.time()
         report = audit.verify(*self._targets, options=self._options)
-        verdict = Verdict(stamp, at, report, Findings(report))
+        verdict = Verdict(
+            stamp, at, at + _lifetime(report, self._options), report, Findings(report)
+        )
         # Totals go on from the last head only from one sound ledger to the next.
         totals = self._totals if report else review.Totals()
         self._totals = review.Totals()
@@ -149,3 +156,13 @@ class Watch:
                 with read(self._targets[0]) as view:
                     return changes.stamp(places, view)
         return changes.stamp(places, None)
+
+
+def _lifetime(report: audit.Report, options: audit.Options) -> float:
+    """The seconds before an event that has no anchor yet may break --max-anchor-delay."""
+    limit, longest = options.max_anchor_delay, report.details.get("longest_anchor_delay")
+    if limit is None or not (longest and report.details["unanchored"]):
+        return math.inf
+    if report.status == "invalid":  # time mends nothing
+        return math.inf
+    return max(limit - int(longest["seconds"]) - 1, 1)  # the delay is rounded

@@ -93,7 +93,8 @@ def test_links_lead_everywhere_and_nothing_is_written_or_disclosed(path):
         assert files() == before
     assert all(client.base_url.join(f"events/{n}") in pages for n in range(1, report["events"] + 1))
     for line in [*report["proven"], *report["unproven"]]:
-        assert line.partition(" The longest delay")[0] in front  # which grows by the second
+        assert line.partition(" The longest delay")[0].replace("`", "") in front  # which grows
+    assert "Not checked: that what was approved is what was proposed." in decision
     assert "controller approved the call at 17" in decision and "has all that" in decision
     assert "controller approved the call at 17" in call and "bank-change/4" in call
     assert not any(ACCOUNT in page.text for page in pages.values())
@@ -116,6 +117,17 @@ def test_each_reading_of_evidence_is_recorded_and_nothing_else(path):
             assert readings() == before + count
 
 
+def test_a_reading_that_cannot_be_recorded_leaves_the_page_without_evidence(path, monkeypatch):
+    run_example("bank_change", path)
+    (keys := path.with_name("keys.json")).write_text(jepkit("keys", path).out)
+    monkeypatch.setenv("JEPKIT_HOME", str(path.with_name("no-keys")))
+    with viewing(path, "--keys", keys, "--with-evidence") as client:
+        for name in "events/18", "decisions/6":
+            page = words(client.get(name).raise_for_status())
+            assert "It was not opened: cannot write" in page and ACCOUNT not in page
+            assert "controller approved" in page
+
+
 def test_filters_and_paging_are_those_of_log(tmp_path):
     firm = Firm(tmp_path)
     for number in range(20):
@@ -123,7 +135,8 @@ def test_filters_and_paging_are_those_of_log(tmp_path):
     firm.anchor()
     firm.recorder.close()
     with viewing(firm.location, "--tsa-root", tmp_path / "root.pem") as client:
-        for name, value in ("engagement", "order 1&"), ("side-effect", "mutates"), ("since", "1h"):
+        effects = ("side-effect", "mutates"), ("side-effect", "any")
+        for name, value in ("engagement", "order 1&"), *effects, ("since", "1h"):
             logged = jepkit("log", firm.location, f"--{name}", value, "--limit", 0, "--json").json
             page = client.get("", params={name.replace("-", "_"): value})
             seen = listed(page)
@@ -131,7 +144,7 @@ def test_filters_and_paging_are_those_of_log(tmp_path):
                 seen += listed(page := client.get(client.base_url.join(earlier[0])))
             assert seen == positions(logged["events"])[::-1]
         assert len(seen) > 50
-        assert re.search(r"Anchors Head \d+, stamped", words(client.get("")))
+        assert re.search(r"Anchors ?Head \d+, stamped", words(client.get("")))
 
 
 def test_every_change_to_a_ledger_is_noticed(location):
@@ -150,7 +163,7 @@ def test_every_change_to_a_ledger_is_noticed(location):
         assert "Invalid ledger" in words(client.get("totals"))
         # `log` alone finds nothing wrong with this event.
         assert '<tr class="bad">' in client.get("?actor=tester").text
-        assert "must not be believed" in client.get("events/18").text
+        assert "fails a check" in client.get("events/18").text
         for damage in "DELETE FROM entries WHERE position = 9", "DELETE FROM head":
             sql(location, damage)
             assert verdict(client.get("")) == "Invalid"
@@ -175,7 +188,7 @@ def test_a_changed_export_is_noticed(path, tmp_path):
         events = folder / "events.jsonl"
         events.write_bytes(events.read_bytes().replace(b'"failed"', b'"passed"', 1))
         assert "first bad at position 11" in words(client.get(""))
-        assert "must not be believed" in client.get("events/11").text
+        assert "do not rely on what it says" in client.get("events/11").text
 
 
 def test_the_auditors_options_reach_the_verdict(path, tmp_path):

@@ -4,6 +4,9 @@ from jep.ledger import Ledger
 from tests.support import ledgers
 from tests.support.cli import jepkit
 from tests.support.controls import run_example
+from tests.support.reviewing import call, coding_agent
+from tests.support.stores import sql
+from tests.support.traces import write_trace
 from tests.support.viewing import edit, links, words
 
 
@@ -33,6 +36,13 @@ def test_it_says_what_it_leaves_out_and_keeps_an_early_bad_record(path):
     page = report(path, status=1)
     assert "only the latest 200" in page and "First bad record: position 5" in page
     assert "#event-5" in links(page) and "#event-6" not in links(page)
+
+
+def test_it_names_no_head_where_there_is_none(path):
+    sql(coding_agent(path), "DELETE FROM head")
+    assert "snapshot of a target that has no signed head" in report(path, status=1)
+    trace = write_trace(path.with_name("calls.jsonl"), call(1))
+    assert "No signed head · calls.jsonl" in words(report(trace, status=3))
 
 
 def test_it_replaces_no_other_file(path):

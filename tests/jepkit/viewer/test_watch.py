@@ -4,6 +4,7 @@ import time
 from jep.ledger import Ledger
 from jepkit import audit, review
 from jepkit.viewer import changes, drawing, pages, watch
+from jepkit.viewer.findings import Findings
 from jepkit.viewer.rendering import render
 from tests.support import ledgers
 from tests.support.chains import KEYS
@@ -63,12 +64,24 @@ def test_time_alone_turns_a_verdict_under_max_anchor_delay(path):
     until(watched, "still has no trusted anchor")
 
 
+def test_a_large_ledgers_verdict_is_not_current_once_time_may_have_turned_it(path, monkeypatch):
+    monkeypatch.setattr(watch, "SMALL", 0)
+    monkeypatch.setattr(changes, "SETTLING", 0)
+    watched = watch.Watch([str(coding_agent(path))], audit.Options(max_anchor_delay=3600))
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + 1800)
+    assert "Valid ledger" in front(watched)
+    monkeypatch.setattr(time, "time", lambda: now() + 3601)
+    assert "Valid" not in (page := front(watched)) and "may have passed" in page
+    until(watched, "Invalid ledger")
+
+
 def test_the_graph_is_bounded_and_marks_the_failing_path(tmp_path):
     chain = [call(1)]
     for number in range(2, 61):
         chain.append(call(number, chain[-1], status="failed" if number in (5, 57) else "success"))
     with review.open(write_trace(tmp_path / "t", *chain), audit.Options(keys=KEYS)) as source:
-        page = pages.event(source, 60)
+        page = pages.event(source, Findings(audit.Report("trace")), 60)
     dots = {dot.event["position"]: dot for dot in page["graph"].dots}
     assert list(dots) == list(range(60 - pages.ANCESTORS, 61))
     assert [at for at, dot in dots.items() if dot.cut] == [60 - pages.ANCESTORS]
