@@ -1,6 +1,7 @@
 """Checking events on a Dask cluster, whose workers the verdict then trusts."""
 
 import asyncio
+import logging
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -18,8 +19,8 @@ with needs_extra("dask"):
 Outcome = TypeVar("Outcome")
 
 CONNECT_SECONDS = 3
-WORKERLESS_SECONDS = 30
-"""How long a cluster may have no worker, as when it is starting or replacing one."""
+PATIENCE_SECONDS = 30
+"""How long a scheduler may be silent, or have no worker, as when it is replacing one."""
 
 _VERSION = version("jepkit")
 
@@ -42,8 +43,22 @@ def dask_executor(address: str) -> Iterator[Executor]:
         finally:
             executor.shutdown(wait=False, cancel_futures=True)
     finally:
+        _close(client)
+
+
+def _close(client: Any) -> None:
+    """Dask logs a traceback if this cuts short its attempt to reach a lost scheduler."""
+
+    def is_news(record: logging.LogRecord) -> bool:
+        return not record.exc_info
+
+    log = logging.getLogger("distributed.client")
+    log.addFilter(is_news)
+    try:
         with suppress(OSError):
             client.close()
+    finally:
+        log.removeFilter(is_news)
 
 
 async def _greet(address: str) -> None:
@@ -60,7 +75,8 @@ class _Cluster(ThreadPoolExecutor):
     def __init__(self, client: Any) -> None:
         self._client = client
         self._await_worker()
-        super().__init__(2 * sum(client.nthreads().values()))  # one at work, one on its way
+        threads = client.nthreads(callback_timeout=PATIENCE_SECONDS)
+        super().__init__(2 * sum(threads.values()))  # one at work, one on its way
 
     def submit(self, fn: Callable[..., Outcome], /, *args: Any, **kwargs: Any) -> Future[Outcome]:
         # As bytes, so that Dask does not search every event for tasks of its own.
@@ -71,16 +87,20 @@ class _Cluster(ThreadPoolExecutor):
             future = self._client.submit(_run, _VERSION, call, pure=False)
             while True:
                 with suppress(TimeoutError):
-                    future.exception(timeout=1)
-                    break
+                    if failure := future.exception(timeout=1):
+                        break
+                    return pickle.loads(future.result(timeout=PATIENCE_SECONDS))
                 self._await_worker()
-            return pickle.loads(future.result())
+            raise failure
 
     def _await_worker(self) -> None:
-        try:
-            self._client.wait_for_workers(1, timeout=WORKERLESS_SECONDS)
+        try:  # its own `timeout` does not cover a scheduler that has stopped answering
+            self._client.sync(self._client.wait_for_workers, 1, callback_timeout=PATIENCE_SECONDS)
         except TimeoutError:
-            raise JepError("the Dask cluster has no workers, so there is no verdict") from None
+            raise JepError(
+                f"for {PATIENCE_SECONDS} s the Dask scheduler has had no worker or given no "
+                "answer, so there is no verdict"
+            ) from None
 
 
 def _run(wanted: str, call: bytes) -> bytes:

@@ -1,8 +1,11 @@
 """Wherever events are checked, the report is the same."""
 
+import logging
 import multiprocessing
 import os
 import socket
+import subprocess
+import sys
 import threading
 import time
 from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
@@ -102,12 +105,43 @@ def test_a_cluster_that_goes_away_gives_no_verdict(lost, monkeypatch):
         local_cluster(1, processes=False, protocol="tcp") as running,
         dask_executor(running.scheduler_address) as executor,
     ):
-        monkeypatch.setattr(cluster, "WORKERLESS_SECONDS", 0.2)
+        monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
         results = ordered_map(time.sleep, [0.01] * 1000, Options(executor=executor))
         next(results)
         running.scale(0) if lost == "workers" else running.sync(running.scheduler.close)
         with pytest.raises(JepError, match="no verdict"):
             list(results)
+
+
+def test_a_scheduler_that_stops_answering_gives_no_verdict(monkeypatch):
+    thaw = threading.Event()
+    with (
+        local_cluster(1, processes=False, protocol="tcp") as running,
+        dask_executor(running.scheduler_address) as executor,
+    ):
+        monkeypatch.setattr(cluster, "PATIENCE_SECONDS", 0.5)
+        running.loop.add_callback(thaw.wait, 30)
+        try:
+            with pytest.raises(JepError, match="given no answer"):
+                executor.submit(abs, -1).result()
+        finally:
+            thaw.set()
+
+
+def test_a_killed_scheduler_logs_no_traceback(caplog, monkeypatch):
+    monkeypatch.setattr(logging.getLogger("distributed.client"), "handlers", [caplog.handler])
+    address = f"tcp://127.0.0.1:{(port := free_port())}"
+    command = f"-m distributed.cli.dask_scheduler --host 127.0.0.1 --port {port} --no-dashboard"
+    command += " --dashboard-address 127.0.0.1:0"
+    monkeypatch.setattr(cluster, "CONNECT_SECONDS", 30)
+    monkeypatch.setattr(cluster._Cluster, "_await_worker", lambda _: scheduler.kill())
+    with subprocess.Popen([sys.executable, *command.split()]) as scheduler:
+        try:
+            with pytest.raises(JepError, match="no verdict"), dask_executor(address):
+                pass
+        finally:
+            scheduler.kill()
+    assert not [record for record in caplog.records if record.exc_info]
 
 
 @pytest.mark.parametrize("where", ["closed", "mute", "nonsense://127.0.0.1"])
