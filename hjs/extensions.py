@@ -6,11 +6,10 @@ from typing import Any
 from hjs.evidence import EVIDENCE_REFS, MEMBERS, check_evidence
 from hjs.privacy import PRIVACY, RETENTION, check_privacy, check_retention
 from hjs.records import RECEIPT, check_binding
+from hjs.sealed import EXTENSION as SEALED
 from jep import is_digest
 from jep.canonical import Json
 from jep.validation import Handler
-
-SEALED = "x-jepkit.evidence.v1"
 
 HANDLERS: dict[str, Handler] = {
     EVIDENCE_REFS: check_evidence,

@@ -2,7 +2,7 @@
 
 import time
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from typing import Any, Literal, get_args
 
@@ -15,6 +15,7 @@ from jepkit.recorder.scribe import Scribe
 from jepkit.recorder.span import NOTHING, Call, Span
 
 Role = Literal["source", "execution", "authority", "outcome"]  # what a document is evidence of
+Moment = date | str | float  # a datetime too, ISO 8601 text, or Unix seconds
 
 
 class Decision(Span):
@@ -28,10 +29,10 @@ class Decision(Span):
         self,
         document: bytes | str,
         source: object = None,
-        fetched_at: datetime | float | None = None,
+        fetched_at: Moment | None = None,
         *,
         version: str | int | None = None,
-        effective_at: datetime | float | None = None,
+        effective_at: Moment | None = None,
         role: Role = "source",
     ) -> Record:
         """Cite a document by the plain SHA-256 of its bytes; text is taken as UTF-8.
@@ -125,7 +126,15 @@ def _number(reported: Any) -> object:
     return reported
 
 
-def _seconds(time: datetime | float) -> int:
-    if not isinstance(time, datetime | int | float):
-        raise TypeError(f"a time is a datetime or Unix seconds, not a {type(time).__name__}")
-    return int(time.timestamp() if isinstance(time, datetime) else time)
+def _seconds(moment: Moment) -> int:
+    """A day begins at midnight UTC. A time without a zone is local, as it is to Python."""
+    try:
+        if isinstance(moment, str):
+            moment = (datetime if len(moment) > 10 else date).fromisoformat(moment)
+        if isinstance(moment, datetime):
+            return int(moment.timestamp())
+        if isinstance(moment, date):
+            return int(datetime(moment.year, moment.month, moment.day, tzinfo=UTC).timestamp())
+        return int(moment)
+    except (TypeError, ValueError, OverflowError):  # whose messages quote the value, unredacted
+        raise ValueError("a time is a datetime, a date, ISO 8601 text or Unix seconds") from None

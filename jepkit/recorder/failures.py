@@ -5,6 +5,8 @@ from jepkit.recorder.labels import Status
 
 def status_of(error: BaseException) -> Status:
     """Cancellation, an interrupt, a closed generator and a clean exit are no failures."""
+    if isinstance(error, BaseExceptionGroup):
+        return "failed" if "failed" in map(status_of, error.exceptions) else "cancelled"
     failed = isinstance(error, Exception) or (isinstance(error, SystemExit) and error.code)
     return "failed" if failed else "cancelled"
 

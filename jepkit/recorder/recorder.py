@@ -4,12 +4,13 @@ import functools
 import os
 import uuid
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager
 from pathlib import Path
 from types import EllipsisType
 from typing import TYPE_CHECKING, ParamSpec, Self, TypeVar, Unpack
 
 from hjs.redaction import Redaction
+from jep.errors import JepError
 from jep.files import StrPath
 from jep.keys import Keys
 from jep.ledger import Ledger
@@ -17,7 +18,8 @@ from jepkit.controls.approval.approvers import Approvers
 from jepkit.duration import Duration
 from jepkit.recorder import carry, lifetime, scope
 from jepkit.recorder.arguments import Binder
-from jepkit.recorder.journal import Batch
+from jepkit.recorder.blocks import block
+from jepkit.recorder.journal import Batch, log
 from jepkit.recorder.labels import Kind, Labels, SideEffect, checked
 from jepkit.recorder.lower import LowerLevel
 from jepkit.recorder.record import Record
@@ -25,7 +27,7 @@ from jepkit.recorder.scope import Scope
 from jepkit.recorder.scribe import Scribe
 from jepkit.recorder.span import NOTHING, Span
 from jepkit.recorder.trace import Hook, SubjectFrom, Trace
-from jepkit.recorder.wrappers import bound
+from jepkit.recorder.wrappers import bound, wraps
 
 if TYPE_CHECKING:
     from jepkit.controls.approval.presented import Presented
@@ -196,7 +198,7 @@ class Recorder(LowerLevel):
         who = span.who if span else str(agent)
         return self.record(who, what, verb="D", evidence=evidence, after=after, **labels)
 
-    @contextmanager
+    @block
     def context(
         self,
         parent: "Source | str | EllipsisType | None" = ...,
@@ -219,14 +221,14 @@ class Recorder(LowerLevel):
 
     def bind(self, function: Callable[P, R]) -> Callable[P, R]:
         """`function`, to run on another thread as if it were called here, outside any batch."""
-        return functools.wraps(function)(bound(function, scope.current()))
+        return wraps(function, bound(function, scope.current()))
 
     def current(self) -> Span | None:
         """The innermost call of this ledger that is running here."""
         span = scope.current().span
         return span and span.nearest(self.scribe.origin)
 
-    @contextmanager
+    @block
     def batch(self) -> Iterator[None]:
         """Let this context's read-only events wait for one commit, at the end of the block."""
         journal, here, batch = self.scribe.journal, scope.current(), Batch()
@@ -257,8 +259,13 @@ class Recorder(LowerLevel):
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        try:
+            self.close()
+        except JepError as failure:
+            if not isinstance(error, Exception | KeyboardInterrupt):
+                raise
+            log.error("%s", failure)  # the block's own exception stands
 
     def __reduce__(self) -> tuple[object, ...]:
         return lifetime.unpickle, (self.handle, self._reopen, os.getpid(), self.scribe.stamps)

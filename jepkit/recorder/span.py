@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, get_args
 
 import jac
 import jep
-from hjs.capture import MAX_SIZE, WITHHELD, Capture, Captured
+from hjs.capture import Captured
 from jep.canonical import Json
 from jep.errors import JepError
 from jep.ledger import Transaction
@@ -17,6 +17,7 @@ from jepkit.recorder.labels import Status, one_of
 from jepkit.recorder.record import Pinned, Record
 from jepkit.recorder.scope import Scope
 from jepkit.recorder.scribe import Scribe, Sealed
+from jepkit.recorder.secrecy import Secrecy
 
 if TYPE_CHECKING:
     from jepkit.recorder.scope import Link, Source
@@ -26,9 +27,8 @@ if TYPE_CHECKING:
 NOTHING: Any = object()  # no value, where None is one
 
 MAX_PARENTS = 1000
-MAX_REMEMBERED = 512  # spellings of secrets that a call carries from one value to the next
 
-_RECENT = 64  # how many of its inner calls' failures and secrets a call remembers
+_RECENT = 64  # how many of its inner calls' failures a call remembers
 
 
 class Call(NamedTuple):
@@ -40,7 +40,7 @@ class Call(NamedTuple):
     links: "tuple[Link, ...]" = ()
 
 
-class Span:
+class Span(Secrecy):
     """A call being recorded. It touches no context variable, and may finish on any thread.
 
     `start` and `end` are its events, once they exist. `arguments` are the call's, unredacted.
@@ -53,10 +53,9 @@ class Span:
     decisions: "tuple[Span, ...]" = ()  # those around this span, itself included
     last_read: Record | None = None
     arguments: Any = None
+    receiver: object = None  # a method's object, which is not recorded
+    output_name = ""  # a secret name, if the function has one
     _output: Captured | None = None
-    _secrets: frozenset[str] = frozenset()
-    _handed_up: tuple[str, ...] = ()
-    _learnt = 0  # how many of `_secrets` this call met itself, and did not inherit
     _evidence: tuple[Sealed, ...] = ()
     _earlier: tuple[Sealed, ...] = ()  # the evidence of the start
     _further: "tuple[Link, ...]" = ()
@@ -126,6 +125,8 @@ class Span:
         """Record the end, once. A failed write is logged and raised at the next call or close."""
         if self.end:
             return self.end
+        if error is not None and not isinstance(error, BaseException):
+            raise TypeError(f"error is an exception, not a {type(error).__name__}")
         ended = time.time() if at is None else _moment(at)
         if at is None and self._clock is not None:
             elapsed = (time.perf_counter_ns() - self._clock) // 1000
@@ -139,6 +140,8 @@ class Span:
         if error is not None:
             outcome["status"] = status_of(error)
             outcome["error_type"] = self.scribe.label(type(error).__name__)
+            if self.receiver is not None:  # a client's errors tend to quote its credentials
+                self.meet(self.receiver)
             self.keep("error", self.capture(error))
             self._further += links_to(self._raisers(error), "caused-by")
         if status is not None:
@@ -146,7 +149,7 @@ class Span:
         end = self._write_end(outcome, ended)
         if error is not None and self.enclosing:
             self.enclosing._remember(error, end)
-        self.arguments = self._output = None
+        self.arguments = self.receiver = self._output = None
         self._failures = ()
         read_only = self.what["side_effect"] == "read_only"
         self.scribe.journal.settle(self.batches if read_only else ())
@@ -154,31 +157,9 @@ class Span:
 
     # The rest is for the recorder's own modules.
 
-    @property
-    def secrets(self) -> frozenset[str]:
-        return self._secrets.union(self._handed_up) if self._handed_up else self._secrets
-
     def nearest(self, origin: str) -> "Span | None":
         """This span or the nearest around it that belongs to the ledger `origin`."""
         return self if self.scribe.origin == origin else self.outer and self.outer.nearest(origin)
-
-    def capture(self, value: object, name: str = "", room: int = MAX_SIZE) -> Captured:
-        """`value` without any secret that this call has met."""
-        if self._learnt > MAX_REMEMBERED:
-            return WITHHELD
-        known = self.secrets
-        capture = Capture(self.scribe.rules, known)
-        captured = capture.take(value, name, room)
-        if capture.met:
-            met = sorted(capture.met, key=capture.met.__getitem__)  # arguments before their parts
-            with self.scribe.journal.ordering:
-                new = [secret for secret in met if secret not in self._secrets]
-                self._secrets = self._secrets.union(new[:MAX_REMEMBERED])
-                self._learnt += len(new)
-                if outer := self.outer:  # which may return or raise what this call did
-                    passed = [secret for secret in met if secret in known or _is_no_word(secret)]
-                    outer._handed_up = tuple(dict.fromkeys((*passed, *outer._handed_up)))[:_RECENT]
-        return captured
 
     def keep(self, name: str, value: Captured, labels: dict[str, Any] | None = None) -> None:
         self._evidence += (self.scribe.seal(name, value, labels or self.labels),)
@@ -284,11 +265,6 @@ def links_to(parents: "Iterable[Further]", relation: str = "depends-on") -> "tup
         if not isinstance(source, Span | Record | Pinned | jep.Event):
             raise TypeError(f"a parent is a span or an event, not {type(source).__name__}")
     return links
-
-
-def _is_no_word(secret: str) -> bool:
-    """Whether it is unlikely to stand in other text by chance."""
-    return len(secret) >= (12 if secret.isalpha() else 6)
 
 
 def _moment(at: float) -> float:

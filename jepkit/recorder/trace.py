@@ -1,6 +1,6 @@
 """What `recorder.trace(...)` returns: a decorator that is a context manager too."""
 
-import functools
+import inspect
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, Generic, ParamSpec, TypeVar, cast
 
@@ -8,7 +8,7 @@ from jepkit.recorder import rehearsal, scope
 from jepkit.recorder.arguments import Binder
 from jepkit.recorder.journal import log
 from jepkit.recorder.span import NOTHING, Call, Span
-from jepkit.recorder.wrappers import inside, wrap
+from jepkit.recorder.wrappers import inside, wrap, wraps
 
 if TYPE_CHECKING:
     from jepkit.recorder.lower import LowerLevel
@@ -50,15 +50,25 @@ class Trace(Generic[S]):
         name = self._subject_from
         if isinstance(name, str) and name not in binder.names and not binder.takes_any_name:
             raise ValueError("subject_from names no parameter of the function")
-        call = self._named(getattr(function, "__name__", type(function).__name__))
+        own_name = getattr(function, "__name__", type(function).__name__)
+        call = self._named(own_name)
+        # Nothing but its function's name says that the text from get_password() is a secret.
+        is_secret = self._recorder.scribe.rules.is_secret
+        output_name = next(filter(is_secret, (own_name, call.what["action"])), "")
+        receiver = function.__self__ if inspect.ismethod(function) else None
+        notable = bool(output_name or binder.receiver or receiver is not None)
 
         def begin(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Span:
             if results := rehearsal.stand_in:
                 arguments = binder.bind(args, kwargs)
                 raise rehearsal.Recorded(results.result(call.who, call.what["action"], arguments))
-            return self.begin(scope.current(), binder.bind(args, kwargs), call)
+            span = self.begin(scope.current(), binder.bind(args, kwargs), call)
+            if notable:
+                span.output_name = output_name
+                span.receiver = args[0] if binder.receiver and args else receiver
+            return span
 
-        return functools.wraps(function)(wrap(function, begin))
+        return wraps(function, wrap(function, begin))
 
     def __enter__(self) -> S:
         if self._entered:

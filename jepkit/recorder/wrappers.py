@@ -1,18 +1,25 @@
 """A wrapper for each kind of callable, which is of that same kind."""
 
+import functools
 import inspect
 import sys
+import types
+import weakref
 from collections.abc import AsyncGenerator, Callable, Generator
 from types import AsyncGeneratorType, CoroutineType, GeneratorType
 from typing import Any
 
-from hjs.capture import MAX_SIZE, Captured
 from jepkit.recorder.rehearsal import Recorded
-from jepkit.recorder.scope import Scope, Suspended
-from jepkit.recorder.span import NOTHING, Span
+from jepkit.recorder.scope import Scope
+from jepkit.recorder.span import Span
+from jepkit.recorder.streams import Recording, Stream
 
 Function = Callable[..., Any]
 Begin = Callable[[tuple[Any, ...], dict[str, Any]], Span]
+Open = Callable[[tuple[Any, ...], dict[str, Any]], Stream]
+
+_CACHE_METHODS = ("cache_clear", "cache_info")  # of functools.cache, and not in its `__dict__`
+_UNNAMED = (str, bytes, int, tuple, list)  # results with no names of their own to judge by
 
 
 def inside(span: Span) -> Scope:
@@ -20,34 +27,55 @@ def inside(span: Span) -> Scope:
 
 
 def wrap(function: Function, begin: Begin) -> Function:
-    for kind, wrapper in (
-        (inspect.isasyncgenfunction, _async_generator),
-        (inspect.isgeneratorfunction, _generator),
-        (inspect.iscoroutinefunction, _coroutine),
-    ):
-        if kind(function) or kind(type(function).__call__):
-            return wrapper(function, begin)
+    if streaming := _streaming(function):
+        return streaming(function, lambda args, kwargs: _recording(begin(args, kwargs)))
+    if _is(inspect.iscoroutinefunction, function):
+        return _coroutine(function, begin)
     return _function(function, begin)
+
+
+def wraps(function: Function, wrapper: Function) -> Function:
+    carried = (*functools.WRAPPER_ASSIGNMENTS, *_CACHE_METHODS)
+    return functools.update_wrapper(wrapper, function, carried)
 
 
 def bound(function: Function, here: Scope) -> Function:
     """`function`, with the parents and labels of `here` wherever it runs, and in no batch."""
 
+    def there() -> Scope:
+        return Scope(here.span, here.links, here.labels, ())
+
     def called(*args: Any, **kwargs: Any) -> Any:
-        with Scope(here.span, here.links, here.labels, ()):
+        with there():
             return function(*args, **kwargs)
 
     async def awaited(*args: Any, **kwargs: Any) -> Any:
-        with Scope(here.span, here.links, here.labels, ()):
+        with there():
             return await function(*args, **kwargs)
 
-    return awaited if inspect.iscoroutinefunction(function) else called
+    if streaming := _streaming(function):
+        return streaming(function, lambda *_: Stream(there()))
+    return awaited if _is(inspect.iscoroutinefunction, function) else called
+
+
+def _is(kind: Callable[[object], bool], function: Function) -> bool:
+    return kind(function) or kind(type(function).__call__)
+
+
+def _streaming(function: Function) -> Callable[[Function, Open], Function] | None:
+    if _is(inspect.isasyncgenfunction, function):
+        return _async_generator
+    return _generator if _is(inspect.isgeneratorfunction, function) else None
+
+
+def _recording(span: Span) -> Recording:
+    return Recording(span, inside(span))
 
 
 def _function(function: Function, begin: Begin) -> Function:
     # A plain decorator hides the kind of the function under it, whose work is yet to come.
     decorated = inspect.unwrap(function)
-    streams: dict[type, Callable[[Function, Begin], Function]] = {}
+    streams: dict[type, Callable[[Function, Open], Function]] = {}
     if inspect.isgeneratorfunction(decorated) or inspect.isasyncgenfunction(decorated):
         streams = {GeneratorType: _generator, AsyncGeneratorType: _async_generator}
 
@@ -63,13 +91,34 @@ def _function(function: Function, begin: Begin) -> Function:
             span.finish(error=error)
             raise
         if type(result) is CoroutineType:  # isinstance would ask a proxy, which may raise
-            return _awaited(span, lambda: result)
+            return _in_place_of(result, span, lambda take: _awaited(span, take))
         if streams and (stream := streams.get(type(result))):
-            return stream(lambda: result, lambda *_: span)()
+            return _in_place_of(
+                result, span, lambda take: stream(take, lambda *_: _recording(span))()
+            )
         _returned(span, result)
         return result
 
     return traced
+
+
+def _in_place_of(work: Any, span: Span, follow: Callable[[Function], Any]) -> Any:
+    """What `follow` makes to run a coroutine or generator, which it gets from its argument."""
+
+    def take() -> Any:
+        dropped.detach()
+        return work
+
+    def cancel() -> None:  # before its first step, none of the follower's own code can run
+        if type(work) is CoroutineType and inspect.getcoroutinestate(work) == inspect.CORO_CREATED:
+            work.close()
+        span.finish(status="cancelled")
+
+    follower = follow(take)
+    follower.__name__, follower.__qualname__ = work.__name__, work.__qualname__
+    dropped = weakref.finalize(follower, cancel)
+    dropped.atexit = False
+    return follower
 
 
 def _coroutine(function: Function, begin: Begin) -> Function:
@@ -95,17 +144,16 @@ async def _awaited(span: Span, call: Function) -> Any:
 
 
 def _returned(span: Span, result: object) -> None:
-    # Nothing but its function's name says that the text from get_password() is a secret.
-    if type(result) in (str, bytes) and span.scribe.rules.is_secret(span.what["action"]):
-        span.keep("output", span.capture(result, span.what["action"]))
+    if span.output_name and type(result) in _UNNAMED:
+        span.keep("output", span.capture(result, span.output_name))
         span.finish()
     else:
         span.finish(result)
 
 
-def _generator(function: Function, begin: Begin) -> Function:
+def _generator(function: Function, open: Open) -> Function:
     def traced(*args: Any, **kwargs: Any) -> Generator[Any, Any, Any]:
-        with _Stream(begin(args, kwargs)) as stream:
+        with open(args, kwargs) as stream:
             generator = function(*args, **kwargs)
             step, given = generator.send, None
             while True:
@@ -121,12 +169,13 @@ def _generator(function: Function, begin: Begin) -> Function:
                 except BaseException as thrown:  # GeneratorExit too: that is how close() works
                     step, given = generator.throw, thrown
 
-    return traced
+    flags = getattr(getattr(function, "__code__", None), "co_flags", 0)
+    return types.coroutine(traced) if flags & inspect.CO_ITERABLE_COROUTINE else traced
 
 
-def _async_generator(function: Function, begin: Begin) -> Function:
+def _async_generator(function: Function, open: Open) -> Function:
     async def traced(*args: Any, **kwargs: Any) -> AsyncGenerator[Any, Any]:
-        with _Stream(begin(args, kwargs)) as stream:
+        with open(args, kwargs) as stream:
             generator = function(*args, **kwargs)
             pending = _first_step(generator)
             while True:
@@ -152,46 +201,3 @@ def _first_step(generator: AsyncGenerator[Any, Any]) -> Any:
         return generator.asend(None)
     finally:
         sys.set_asyncgen_hooks(*hooks)
-
-
-class _Stream:
-    """Collects what a generator yields, up to the size of one value, and finishes its span."""
-
-    def __init__(self, span: Span) -> None:
-        self.scope = Suspended(inside(span))
-        self.result: object = NOTHING
-        self._span = span
-        self._items: list[object] = []
-        self._caveats: set[str] = set()
-        self._room = MAX_SIZE
-
-    def note(self, item: object) -> None:
-        if self._room <= 0:
-            self._caveats.add("truncated")
-        elif type(item) is str:  # redacted at the end, when its neighbours are known
-            self._items.append(item)
-            self._room -= len(item) + 1
-        else:
-            captured = self._span.capture(item, room=self._room)
-            self._items.append(captured.value)
-            self._caveats.update(captured.caveats)
-            self._room -= captured.size
-
-    def __enter__(self) -> "_Stream":
-        return self
-
-    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
-        output: dict[str, object] = {"yielded": self._without_split_secrets()}
-        if self.result is not NOTHING:
-            output["returned"] = self.result
-        value, caveats, size = self._span.capture(output)
-        self._span.keep("output", Captured(value, tuple(sorted({*caveats, *self._caveats})), size))
-        self._span.finish(error=error)
-
-    def _without_split_secrets(self) -> list[object]:
-        """A model streams text in small pieces. If together they hold a secret, they are joined."""
-        pieces = [item for item in self._items if type(item) is str]
-        if len(pieces) > 1 and "redacted" in self._span.capture(text := "".join(pieces)).caveats:
-            self._caveats.add("inexact")
-            return [text, *(item for item in self._items if type(item) is not str)]
-        return self._items

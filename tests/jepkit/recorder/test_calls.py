@@ -1,9 +1,11 @@
 import asyncio
 import contextlib
+import dataclasses
 import functools
 import gc
 import inspect
 import time
+import types
 import weakref
 from concurrent.futures import ThreadPoolExecutor
 
@@ -405,3 +407,96 @@ def test_a_generator_under_a_plain_decorator_is_recorded_to_its_end(recorder, pa
     assert asyncio.run(drain()) == ["a"]
     ends = [(end.what["status"], end.value("output")["yielded"]) for end in written(path)[1::2]]
     assert ends == [("failed", [1]), ("success", ["a"])]
+
+
+def test_an_exception_that_cannot_be_assigned_to_passes_every_block(recorder, path, look):
+    @dataclasses.dataclass(frozen=True)
+    class Frozen(Exception):
+        code: int
+
+    with pytest.raises(Frozen), recorder.batch(), recorder.context(engagement="e"):
+        look()
+        raise Frozen(1)
+    assert len(written(path)) == 1
+    look()
+    assert "engagement" not in written(path)[1].what
+
+
+def test_a_context_may_decorate_a_recursive_function(recorder, path, look):
+    @recorder.context(engagement="e")
+    def count(n):
+        return n and look(count(n - 1))
+
+    count(2)
+    look()
+    assert [event.what.get("engagement") for event in written(path)] == ["e", "e", None]
+
+
+def test_a_group_with_a_failure_among_interrupts_is_a_failure(recorder, path):
+    for first in ValueError(), SystemExit(0):
+        recorder.start("a", "x").finish(error=BaseExceptionGroup("", [first, KeyboardInterrupt()]))
+    assert [status for _, status in outline(path)[1::2]] == ["failed", "cancelled"]
+
+
+def test_a_cached_function_keeps_its_methods(recorder):
+    cached = recorder.trace("a")(functools.cache(lambda n: n))
+    cached(1)
+    assert cached.cache_info().currsize == 1
+    cached.cache_clear()
+    assert cached.cache_info().currsize == 0
+
+
+def test_a_generator_based_coroutine_can_be_awaited(recorder):
+    @recorder.trace("a")
+    @types.coroutine
+    def pause():
+        yield
+        return 7
+
+    async def main():
+        return await pause()
+
+    assert asyncio.run(main()) == 7
+
+
+@pytest.mark.filterwarnings("error")
+def test_work_that_a_plain_function_returned_is_cancelled_if_it_never_starts(recorder, path):
+    def numbers():
+        yield 1
+
+    async def main():
+        task = asyncio.create_task(recorder.trace("a")(lambda: asyncio.sleep(0))())
+        assert task.get_coro().__name__ == "sleep"
+        task.cancel()
+        await asyncio.wait([task])
+
+    asyncio.run(main())
+    recorder.trace("a")(functools.wraps(numbers)(lambda: numbers()))().close()
+    gc.collect()
+    assert sorted(status for _, status in outline(path)) == ["cancelled"] * 2 + ["started"] * 2
+
+
+def test_a_bound_generator_keeps_its_labels_after_the_block(recorder, path):
+    @recorder.trace("a", side_effect="read_only")
+    def numbers():
+        yield 1
+
+    @recorder.trace("a", side_effect="read_only")
+    async def letters():
+        yield "a"
+
+    async def drain(stream):
+        return [each async for each in stream]
+
+    with recorder.context(engagement="e"):
+        first, second = recorder.bind(numbers)(), recorder.bind(letters)()
+    assert (list(first), asyncio.run(drain(second))) == ([1], ["a"])
+    assert [event.what.get("engagement") for event in written(path)] == ["e", "e"]
+
+
+def test_a_failure_to_close_does_not_replace_the_blocks_exception(path, monkeypatch, caplog):
+    with pytest.raises(KeyError), Recorder(path) as recorder:
+        monkeypatch.setattr(recorder.ledger, "append", lambda entries: 1 / 0)
+        with recorder.trace("a", side_effect="read_only"):
+            raise KeyError
+    assert "could not record" in caplog.text

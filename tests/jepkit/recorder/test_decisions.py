@@ -1,7 +1,7 @@
 import hashlib
 import subprocess
 import sys
-from datetime import UTC, datetime
+from datetime import UTC, date, datetime
 from decimal import Decimal
 from pathlib import Path
 
@@ -115,9 +115,16 @@ def test_usage_reported_as_text_is_recorded_as_numbers(recorder, path):
     assert (what["input_tokens"], what["cost"]) == (310, 0.0004)
 
 
-def test_a_path_is_no_document_and_a_text_no_time(recorder):
+def test_a_path_is_no_document(recorder):
+    with recorder.decision("a") as decision, pytest.raises(TypeError, match="bytes or its text"):
+        decision.read(Path("page.html"))
+
+
+def test_a_documents_times_may_be_dates_or_text(recorder, path):
     with recorder.decision("a") as decision:
-        with pytest.raises(TypeError, match="its bytes or its text"):
-            decision.read(Path("page.html"))
-        with pytest.raises(TypeError, match="a datetime or Unix seconds"):
-            decision.read(b"page", fetched_at="today")
+        for moment in date(2026, 1, 1), "2026-01-01", "2026-01-01T01:00+01:00", 1767225600.5:
+            decision.read(b"text", effective_at=moment)
+        for wrong in "soon", float("nan"), []:
+            with pytest.raises(ValueError, match="a time is"):
+                decision.read(b"text", effective_at=wrong)
+    assert [event.what["effective_at"] for event in written(path)[1:-1]] == [1767225600] * 4

@@ -145,3 +145,38 @@ def test_own_rules_apply_to_values_and_labels(path):
         recorder.trace("a", engagement="for EMP-77")(lambda iban, note: iban)("DE89XY", "EMP-77")
     assert "DE89XY" not in everything(path)
     assert "EMP-77" not in everything(path)
+
+
+@pytest.mark.parametrize("result", [SECRET, ("bob", SECRET), [SECRET], 48213977])
+def test_a_function_keeps_its_secret_name_under_another_action(recorder, path, result):
+    def get_credentials():
+        return result
+
+    assert recorder.trace("a", "fetch")(get_credentials)() is result
+    assert written(path)[-1].value("output") == "[REDACTED]"
+
+
+def test_an_error_does_not_quote_the_secrets_of_its_object(recorder, path):
+    class Client:
+        def __init__(self):
+            self.api_key, self.host = SECRET, "example"
+
+        def send(self):
+            raise OSError(f"{self.host} refused {self.api_key}")
+
+    for call in (
+        lambda: recorder.trace("a")(Client.send)(Client()),
+        recorder.trace("a")(Client().send),
+    ):
+        with pytest.raises(OSError):
+            call()
+        assert written(path)[-1].value("error")["message"] == "example refused [REDACTED]"
+
+
+def test_a_secret_streamed_in_pieces_of_bytes(recorder, path):
+    @recorder.trace("a", side_effect="read_only")
+    def download():
+        yield from (b"use sk-", SECRET[:9].encode(), SECRET[9:].encode())
+
+    list(download())
+    assert written(path)[0].value("output")["yielded"] == [{"utf8": "use [REDACTED]"}]
