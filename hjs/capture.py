@@ -11,6 +11,7 @@ import orjson
 from hjs.capture_objects import Secret, attributes, simplify
 from hjs.redaction import REDACTED, Redaction, mask
 from hjs.redaction_known import Known, spellings
+from hjs.redaction_names import is_phrase
 
 MAX_SIZE = 1 << 20  # characters in one value, where every member counts for at least _MEMBER_SIZE
 MAX_DEPTH = 64
@@ -21,7 +22,8 @@ _MEMBER_SIZE = 8
 _LOOK_AHEAD = 1 << 14  # so that a secret lying across the cut is still recognised
 _SAFE_INTEGER = 2**53 - 1  # RFC 7493 §2.2
 _NAME = re.compile(r"[a-z_.]+|[A-Z_]+")
-_NAMING_MEMBERS = ("name", "Name", "key", "Key")
+_NAMING_MEMBERS = ("name", "Name", "key", "Key", "ParameterKey", "field", "header", "selector")
+_NAMED_MEMBERS = ("value", "Value", "ParameterValue")
 _JWK_SECRETS = ("d", "p", "q", "dp", "dq", "qi", "k")  # RFC 7518 §6
 
 
@@ -126,7 +128,7 @@ class Capture:
             secret = is_secret(given)
             if given in _JWK_SECRETS:
                 secret |= "kty" in members
-            elif given in ("value", "Value"):  # as in {"name": "Authorization", "value": …}
+            elif given in _NAMED_MEMBERS:  # as in {"name": "Authorization", "value": …}
                 secret |= any(self._names_secret(members.get(n)) for n in _NAMING_MEMBERS)
             elif not secret and name == given and len(name) < 64 and len(harmless) < 4096:
                 harmless.add(name)
@@ -146,19 +148,31 @@ class Capture:
         if len(items) == 2 and self._names_secret(items[0]):  # a header, or a pair of a query
             return [self._value(items[0]), self._hide(items[1])]
         plain: list[Any] = []
-        secret = False
+        secret = dashed = False
         for item in items:
             if self._room <= 0:
                 plain.append(self._caveat("truncated", TRUNCATED))
                 break
             plain.append(self._hide(item) if secret else self._value(item))
-            secret = type(item) is str and item[:2] == "--" and self._names_secret(item)
+            if secret := type(item) is str and item[:1] == "-":
+                secret, dashed = item[:2] == "--" and self._names_secret(item), True
+        if dashed:
+            self._learn_across(items[: len(plain)])
         return plain
+
+    def _learn_across(self, items: list[Any]) -> None:
+        """A command's arguments, or the lines of a key, may tell of a secret only together."""
+        text = " ".join(item[:_LOOK_AHEAD] for item in items if type(item) is str)
+        for start, end in self._rules.shapes(text):
+            secret = text[start:end]
+            lines = secret.split() if secret.startswith("-----BEGIN") else []
+            for part in secret, *(line for line in lines if len(line) > 8):
+                self._learn(part)
 
     def _names_secret(self, name: object) -> bool:
         if type(name) is bytes:
             name = name.decode("latin-1")
-        is_word = type(name) is str and " " not in name and "=" not in name
+        is_word = type(name) is str and "=" not in name and (" " not in name or is_phrase(name))
         return is_word and self._rules.is_secret(str(name))
 
     def _number(self, number: int | float) -> Any:

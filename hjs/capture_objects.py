@@ -12,7 +12,10 @@ from itertools import islice
 from pathlib import PurePath
 from types import MemberDescriptorType, SimpleNamespace
 from typing import Any
+from urllib.parse import ParseResult, SplitResult
 from uuid import UUID
+
+_COOKIE_JARS = {"Cookies", "CookieJar", "RequestsCookieJar", "SimpleCookie"}
 
 _busy = threading.local()
 
@@ -56,6 +59,10 @@ def attributes(value: object) -> list[tuple[str, object]]:
 def _simpler(value: Any, kind: type, most: int) -> Any:
     if hasattr(kind, "get_secret_value"):  # pydantic's SecretStr and its like
         return Secret(value.get_secret_value())
+    if kind.__name__ in _COOKIE_JARS:  # whose cookies have names of any kind
+        return Secret(dict(value.items()) if hasattr(kind, "items") else [c.value for c in value])
+    if isinstance(value, ParseResult | SplitResult):  # apart, its pieces are no URL to the rules
+        return value.geturl()
     if isinstance(value, Enum):
         return value.value
     if isinstance(value, str):
@@ -90,9 +97,17 @@ def _simpler(value: Any, kind: type, most: int) -> Any:
         return dict(zip(kind._fields, value, strict=True))
     if isinstance(value, Mapping):
         return dict(islice(value.items(), most))
+    if isinstance(value, set | frozenset):
+        return _in_order(list(islice(value, most)))
     if isinstance(value, list | tuple | deque | Set | MappingView):
         return list(islice(value, most))  # type: ignore[arg-type]
     return str.__str__(repr(value))
+
+
+def _in_order(members: list[Any]) -> list[Any]:
+    """So that equal sets give equal evidence in every process."""
+    kinds = set(map(type, members))
+    return sorted(members, key=None if kinds <= {int, float} or kinds == {str} else repr)
 
 
 def _as_shown(values: dict[str, Any], fields: Mapping[str, Any]) -> dict[str, Any]:

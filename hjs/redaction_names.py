@@ -11,12 +11,18 @@ def _set(text: str) -> frozenset[str]:
 
 _SECRET = _set(
     "auth authorization bearer cookie cookies credential credentials creds cvc cvv jwt mnemonic"
-    " otp passcode passwords pin pincode pw pwd secrets sessionid ssn totp"
+    " otp passcode passwords pin pincode psk pw pwd secrets ssn totp"
 )
 # These count when run together with another word too, as in PGPASSWORD.
-_ENDINGS = tuple(_set("password passwd passphrase secret apikey accesskey privatekey secretkey"))
+_ENDINGS = tuple(
+    _set(
+        "password passwd passphrase dbpass secret sessid sessionid accesskey apikey appkey authkey"
+        " masterkey privatekey privkey secretkey"
+    )
+)
 _PAIRS = {("card", "number"), ("seed", "phrase"), ("recovery", "code"), ("security", "code")}
 _PAIRS |= {(site, "pat") for site in _set("azure devops gh github gitlab")}  # an access token
+PHRASE_ENDS = {"key", *(second for _, second in _PAIRS)}
 # A last word that makes the name one about a secret, such as token_count.
 _ABOUT = _set(
     "at budget cost count counts details enabled endpoint env error expires expiry field file id"
@@ -24,7 +30,7 @@ _ABOUT = _set(
     " scheme scope scopes size status ttl type uri url usage used"
 )
 _MODEL_TOKENS = _set("bos eos first last mask max min n num pad per sep stop total unk")
-_ACCESS = _set("access api auth private refresh secret session signing")
+_ACCESS = _set("access api auth encryption master private refresh secret session signing")
 _LOOKUP_KEYS = _set(
     "cache dict foreign group idempotency index issue item lookup map object partition primary"
     " project pub public routing row s sort unique"
@@ -33,8 +39,8 @@ _LOOKUP_KEYS = _set(
 # Every secret name contains one of these, which spares most text a closer look.
 STEMS = tuple(
     _set(
-        "auth bearer card code cookie cred cvc cvv jwt key mnemonic otp pass pat pin pw secret seed"
-        " sessionid ssn token"
+        "auth bearer card code cookie cred cvc cvv jwt key mnemonic otp pass pat pin psk pw secret"
+        " seed sessid sessionid ssn token"
     )
 )
 
@@ -42,6 +48,12 @@ STEMS = tuple(
 def words(name: str) -> list[str]:
     """The words of snake_case, camelCase or Header-Case, in lower case and without digits."""
     return [word.lower() for word in _WORD.findall(name)]
+
+
+def is_phrase(text: str) -> bool:
+    """Whether two words are a secret name even in prose, where most that end in "key" are not."""
+    first, _, second = text.lower().partition(" ")
+    return (first, second) in _PAIRS or (second == "key" and first in _ACCESS)
 
 
 def announces_secret(name: list[str]) -> bool:

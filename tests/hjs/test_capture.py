@@ -5,7 +5,7 @@ import decimal
 import enum
 import json
 from base64 import b64decode
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import httpx
 import pydantic
@@ -141,6 +141,16 @@ def test_numbers_stay_numbers_unless_secret():
         [(b"cookie", S.encode())],
         ["mysql", "-v", "--password", S],
         {"name": "DB_PASSWORD", "value": S},
+        {"selector": "#password", "value": S},
+        {"ParameterKey": "DBPassword", "ParameterValue": S},
+        ("API Key", S),
+        ["curl", "-u", f"bob:{S}"],
+        ("docker", "login", "-p", S),
+        ["mysql", f"-p{S}"],
+        ["-----BEGIN PRIVATE KEY-----\n", f"{S}\n", "-----END PRIVATE KEY-----\n"],
+        urlsplit(f"https://bob:{S}@x.test/"),
+        httpx.Cookies({"sid": S}),
+        httpx.Cookies({"sid": S}).jar,
         {"kty": "OKP", "d": S},
         {"code": "f(password=password)", "password": S},
         httpx.Headers({"x-api-key": S}),
@@ -208,6 +218,12 @@ def test_a_small_number_beside_a_secret_is_not_one():
 def test_a_group_of_exceptions_keeps_their_messages():
     [inner] = take(ExceptionGroup("tasks", [ValueError("no route")])).value["exceptions"]
     assert inner == {"type": "ValueError", "message": "no route"}
+
+
+def test_a_set_is_in_order():
+    assert take({10, 9, 1000, -1}).value == [-1, 9, 10, 1000]
+    assert take(set("qwertyuiop")).value == sorted("qwertyuiop")
+    assert take({*"edcba", None}).value == [*"abcde", None]
 
 
 def test_iterators_are_left_alone():

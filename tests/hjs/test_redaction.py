@@ -28,6 +28,7 @@ KEYS = [
         password db_password PGPASSWORD newPassword2 password_hash api_key apiKey X-Api-Key
         token accessToken refresh_tokens client_secret Authorization Set-Cookie pin card_pin cvv
         auth credentials private_key openai_key aws_secret_access_key db_pass card_number
+        dbpass privkey JSESSIONID PHPSESSID
     """),
 )
 def test_secret_names(name):
@@ -74,10 +75,47 @@ def test_other_names(name):
         "CREATE USER bob IDENTIFIED BY '$';",
         "export GITHUB_PAT=$",
         r"line\npin=$",
+        "API key: $",
+        "Secret Key = $",
+        '{"API Key": "$"}',
+        "Card number: $",
+        "**Password**: $",
+        "`API_KEY`: $",
+        "user[password]=$&a=1",
+        "user%5Bpassword%5D=$&a=1",
+        "next=%2Fa%3Ftoken%3D$%26b",
+        "password\t=\t$",
+        "password                = $",
+        "\x1b[32mpin\x1b[0m=$",
+        "{&quot;password&quot;:$",
+        "password:\n  $\nuser: bob",
+        "The password for bob is: $.",
+        "my api key is $$.",
+        "Incorrect API key provided: $$",
+        "ENV API_KEY $$",
+        "| password | $$ |",
+        "machine h login bob password $$",
+        '{"name":"DB_PASSWORD","value":"$"}',
+        "- name: DB_PASSWORD\n  value: $\n",
+        '<add key="ApiKey" value="$"/>',
+        '{"kty": "OKP", "d": "$$"}',
+        'form-data; name="password"\r\n\r\n$\r\n',
+        "<password><![CDATA[$]]></password>",
+        "1 error\npassword\n  Too short [type=short, input_value=$, input_type=str]",
+        "mysql -uroot -p$ shop",
+        "mysqldump -p'$' shop",
+        "sshpass -p $ ssh -v h",
+        "docker login -u bob -p $",
+        "redis-cli -h h -a $ ping",
+        "tool -password $",
+        '<wsse:Password Type="text">$</wsse:Password>',
+        "Command '['curl', '-u', 'bob:$']' failed",
+        "bob:$@tcp(db:3306)/shop",
+        r"postgres:\/\/bob:$@db",
     ],
 )
 def test_only_the_secret_goes(text):
-    assert rules.text(text.replace("$", S, 1)) == text.replace("$", "[REDACTED]", 1)
+    assert rules.text(text.replace("$", S)) == text.replace("$$", "$").replace("$", "[REDACTED]")
 
 
 @pytest.mark.parametrize(
@@ -88,6 +126,8 @@ def test_only_the_secret_goes(text):
         json.dumps({"credentials": {"a": ["]", S]}}, indent=2),
         f"auth=('bob', '{S}')",
         f"password=a&{S}",
+        f'password=a"{S}',
+        rf"export PASSWORD=a\ {S}",
         f"password: correct horse {S}",
         f"password: |\n  {S}\n",
         f"https://api.telegram.org/bot12345:{S}/getMe",
@@ -107,7 +147,9 @@ def test_awkward_secrets(text):
 
 
 @pytest.mark.parametrize("key", KEYS)
-@pytest.mark.parametrize("frame", ["{}", "use {} now", r"a\n{}", "a%20{}", "'{}'"])
+@pytest.mark.parametrize(
+    "frame", ["{}", "use {} now", r"a\n{}", "a%20{}", "'{}'", "\x1b[1m{}", "密钥{}"]
+)
 def test_provider_keys(key, frame):
     assert rules.text(frame.format(key)) == frame.format("[REDACTED]")
 
@@ -122,6 +164,15 @@ def test_provider_keys(key, frame):
         "https://x.test:8443/@ann",
         "if token == expected",
         "the password is incorrect",
+        "missing key: colour",
+        "if not password:\n    return\n",
+        "if not password:\n    raise ValueError\n",
+        "token internationalization",
+        '{"name": "colour", "value": "red"}',
+        "docker run -p 80:80 mysql",
+        "mysql -u bob -p shop",
+        "login and run mkdir -p build",
+        "['mysql', '-p', 'shop']",
         "sha256:" + "ab12" * 16,
     ],
 )
@@ -134,6 +185,7 @@ def test_own_rules():
     assert own.text("payeeIban=DE89 pin=7 call 555-0100") == (
         "payeeIban=[REDACTED] pin=7 call [REDACTED]"
     )
+    assert Redaction(["account number"]).text("Account number: 7") == "Account number: [REDACTED]"
     with pytest.raises(TypeError):
         Redaction(names="iban")
 
@@ -149,6 +201,18 @@ def test_own_rules():
         *["\\", "\\n", "%20", "token:'", 'token="\\', "Bearer ", "Basic a", " ", "pin is ", "?x-"],
         *["curl -u ", " -uu", "with password '", "token: |\n "],
         "-----BEGIN PRIVATE KEY-----END ",
+        *[
+            "mysql ",
+            "oc login -p ",
+            "<a ",
+            ":a",
+            "token a",
+            "password:\n",
+            'name=a value="\\',
+            "%3Fa=",
+            "a b:",
+        ],
+        *["<a><![CDATA[", "a\n  input_value=", ":\\/\\/a:", "@tcp(:", "\x1b[m", "password is "],
     ],
 )
 def test_hostile_text_takes_linear_time(piece):
