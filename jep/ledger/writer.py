@@ -9,7 +9,7 @@ from itertools import count
 from typing import Self
 from urllib.parse import quote
 
-from jep.database import DamagedError, StoreError
+from jep.database import DamagedError, InDoubtError, StoreError
 from jep.errors import JepError
 from jep.files import StrPath
 from jep.ledger import outcome, statements
@@ -183,9 +183,9 @@ class Ledger:
             note, own.outcome = own.sent
             self._last_seen = max(note, self._last_seen or note, key=_size)
             return
+        jobs, added = [own], list[tuple[_Job, int]]()
         try:
             transaction = self._begin(self._sync)
-            jobs, added = [own], list[tuple[_Job, int]]()
             for _ in range(len(self._waiting)):
                 job = self._waiting.popleft()
                 if job is not own and job.process == own.process:  # a fork copies the queue
@@ -200,8 +200,11 @@ class Ledger:
             for job, position in added:
                 job.sent = note, position
             self._commit(transaction)
-        except BaseException:
+        except BaseException as error:
             self._abort()
+            if isinstance(error, StoreError) and not isinstance(error, InDoubtError):
+                for job, _ in added:  # it is known that nothing was committed
+                    job.sent = None
             raise
         for job, position in added:
             job.outcome = position

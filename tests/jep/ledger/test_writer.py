@@ -7,6 +7,7 @@ import sys
 import tempfile
 import threading
 import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -159,6 +160,23 @@ def test_an_interrupt_in_a_shared_commit_costs_other_threads_nothing(location, m
     assert [stored[position - 1] for position in positions] == list(positions.values())
     assert len(positions) == 3
     assert audit(location)
+
+
+def test_a_shared_commit_that_surely_failed_leaves_no_thread_in_doubt(location, monkeypatch):
+    def unreachable(sync=True):
+        raise StoreError("down")
+
+    with Ledger(location) as ledger, ThreadPoolExecutor(1) as thread:
+        key = ledger.signer("agent")
+        with ledger._store.lock:
+            theirs = thread.submit(ledger.append, [entry(key)])
+            while not ledger._waiting:
+                time.sleep(0.001)
+            fail_commit(ledger, monkeypatch, StoreError("lost"), after=False)
+            with pytest.raises(StoreError, match=r"^lost$"):
+                ledger.append([entry(key)])
+            monkeypatch.setattr(ledger._store, "begin", unreachable)
+        assert type(theirs.exception()) is StoreError
 
 
 def test_an_interrupt_at_any_call_of_an_append_leaves_a_sound_writer(location):
