@@ -1,6 +1,6 @@
 """Copying one snapshot of a ledger, within or between the stores. It needs no private key."""
 
-import shutil
+import stat
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -117,8 +117,8 @@ def _new_file(path: Path, head: Checkpoint, source: StrPath) -> Iterator[Store]:
                 yield store
             if Path(f"{draft}-wal").exists():  # closing failed to move it into the file, silently
                 raise StoreError(f"cannot finish {path}; is its disk full?")
-            if not is_url(source):
-                shutil.copymode(source, draft)
+            if not is_url(source):  # as private, but a read-only backup must restore writable
+                draft.chmod(stat.S_IMODE(Path(source).stat().st_mode) | stat.S_IWUSR)
             path.touch(exist_ok=False)  # claims the name, also on drives that have no hard links
             draft.replace(path)
         sync(path.parent)

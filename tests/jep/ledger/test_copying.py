@@ -81,10 +81,12 @@ def test_a_journal_left_by_an_earlier_file_is_not_adopted(source, tmp_path):
         copy(source, tmp_path / "copy.db")
 
 
-def test_a_backup_is_as_private_as_its_ledger(tmp_path):
+@pytest.mark.parametrize("mode", [0o600, 0o400])
+def test_a_copy_is_as_private_as_its_source_and_writable(tmp_path, mode):
     Ledger(ledger := tmp_path / "audit.db").close()
-    ledger.chmod(0o600)
+    ledger.chmod(mode)
     copy(ledger, tmp_path / "copy.db")
+    ledger.chmod(0o600)
     assert stat.S_IMODE((tmp_path / "copy.db").stat().st_mode) == stat.S_IMODE(
         ledger.stat().st_mode
     )
