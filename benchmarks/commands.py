@@ -27,6 +27,7 @@ from jep.ledger import read
 from jepkit.demo.authority import throwaway_authority
 
 SIZES = (1000, 100_000, 1_000_000)
+LARGEST_SHAPE = 100_000  # `tree` holds its whole answer in memory
 EXAMPLES = Path(__file__).parents[1] / "examples"
 
 
@@ -77,6 +78,10 @@ def _expect_success(process: subprocess.Popen[bytes], command: str) -> None:
         raise RuntimeError(f"jepkit {command} exited with {process.returncode}")
 
 
+def start_up(code: str = "") -> float:
+    return race(lambda: subprocess.run([sys.executable, "-c", code], check=True), rounds=9)[0]
+
+
 def per_event(trace: Path, most: int = 5000) -> tuple[float, float]:
     """Seconds an event for the reference validator, which keeps no state, and for libsodium."""
     with trace.open("rb") as file:
@@ -96,6 +101,7 @@ def per_event(trace: Path, most: int = 5000) -> tuple[float, float]:
 def whole(bench: Bench, size: int, label: str, trace: Path, everything: bool) -> None:
     """The commands that read every event."""
     peer, bare = (seconds * size for seconds in per_event(trace, 5000 if size > 1000 else 200))
+    peer += start_up(f"import {reference.__name__}")
     for name, command in {
         "verify a trace": f"verify {trace} --keys keys.json",
         "append": f"append a.db {trace} --keys keys.json",
@@ -103,11 +109,14 @@ def whole(bench: Bench, size: int, label: str, trace: Path, everything: bool) ->
     }.items():
         seconds, memory = bench.weigh(command)
         faster(f"{name}, {label}", seconds, "reference validator", peer, memory=memory)
-    others = {"export": "export a.db export", "tree": "tree a.db", "review": "review a.db"}
+    others = {"export": "export a.db export", "review": "review a.db"}
+    if size <= LARGEST_SHAPE:
+        others["tree"] = "tree a.db"
     if everything:
         others |= {
             "verify an export": "verify export",
             "stats": "stats a.db",
+            "trace --file": f"trace a.db --file {jep.digest(b'a document')}",
             "report": "report a.db -o report.html",
             "backup": "backup a.db backup.db",
             "erase": "erase a.db --expired",
@@ -128,7 +137,6 @@ def little(bench: Bench, size: int, tsa: str) -> dict[str, float]:
     bench.run(f"prove a.db {size // 2} --bundle", into="bundle.json")
     with read(bench.folder / "a.db") as view:
         middle = jep.Event(view.entry(size // 2))
-    document = jep.digest(b"The repair cost 90 million.")
     commands = {
         "head": "head a.db",
         "keys": "keys a.db",
@@ -138,7 +146,6 @@ def little(bench: Bench, size: int, tsa: str) -> dict[str, float]:
         "prove": f"prove a.db {size // 2}",
         "verify a bundle": "verify bundle.json",
         "trace": f"trace a.db {size // 2}",
-        "trace --file": f"trace a.db --file {document}",
         "explain": "explain a.db",
         "config": "config a.db",
         "replay": "replay a.db --rule false_claim:edit_again --agent editor",
@@ -179,7 +186,7 @@ def sizeless(bench: Bench, interpreter: float) -> None:
 
 def main(*sizes: int) -> None:
     sizes = sizes or SIZES
-    [interpreter] = race(lambda: subprocess.run([sys.executable, "-c", ""], check=True), rounds=9)
+    interpreter = start_up()
     with workspace() as folder, throwaway_authority() as authority:
         (folder / "root.pem").write_bytes(authority.root_pem)
         sizeless(Bench(folder / "sizeless"), interpreter)
@@ -196,7 +203,7 @@ def main(*sizes: int) -> None:
                     costs(f"{name}, {size:,}", seconds, "a bare interpreter", interpreter, limit)
             smallest = smallest or timed
             shutil.rmtree(bench.folder)
-        size = min(max(sizes), 100_000)
+        size = min(max(sizes), LARGEST_SHAPE)
         cases = [(size, "deep", ""), (size, "wide", ""), (1000, "bushy", "é" * 50_000)]
         for events, shape, note in cases:
             bench = Bench(folder / "shaped")

@@ -1,7 +1,9 @@
 """What a worker learns from a batch of events, whether they come from a trace or a ledger."""
 
 from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import TypeVar
 
 import hjs
 import jac
@@ -17,6 +19,22 @@ EXTENSIONS: dict[str, Handler] = {**jac.HANDLERS, **hjs.HANDLERS, **sealed.HANDL
 
 BATCH_EVENTS = 1024
 BATCH_BYTES = 2 << 20
+
+Record = TypeVar("Record", bytes, bytes | Fault)
+
+
+def batched(rows: Iterable[tuple[int, Record]]) -> Iterator[list[tuple[int, Record]]]:
+    """Numbered records in lists that are worth a worker's while, and small in memory."""
+    batch: list[tuple[int, Record]] = []
+    size = 0
+    for row in rows:
+        batch.append(row)
+        size += len(row[1]) if isinstance(row[1], bytes) else 0
+        if len(batch) >= BATCH_EVENTS or size >= BATCH_BYTES:
+            yield batch
+            batch, size = [], 0
+    if batch:
+        yield batch
 
 
 @dataclass

@@ -13,7 +13,7 @@ from jep.ledger.registry import Registry
 from jep.ledger.view import END, View
 from jepkit.audit import entries
 from jepkit.audit.anchors import Timeline
-from jepkit.audit.batch import BATCH_BYTES, BATCH_EVENTS
+from jepkit.audit.batch import batched
 from jepkit.audit.index import check_index
 from jepkit.audit.links import check_links
 from jepkit.audit.options import Options
@@ -79,15 +79,11 @@ class Contents:
         return (Supplied(paths), in_clear) if paths or in_clear else (None, None)
 
     def _batches(self, job: entries.Job) -> Iterator[entries.Batch]:
-        rows: list[tuple[int, bytes]] = []
-        start, size = self.first if self.first > 1 else -END, 0
-        for position, entry, _ in self.source.entries(self.first):
-            rows.append((position, entry))
-            size += len(entry)
-            if len(rows) >= BATCH_EVENTS or size >= BATCH_BYTES:
-                yield entries.Batch(job, rows, self._seals(start, position))
-                rows, start, size = [], position + 1, 0
-        yield entries.Batch(job, rows, self._seals(start, END))
+        start = self.first if self.first > 1 else -END
+        for rows in batched(row[:2] for row in self.source.entries(self.first)):
+            yield entries.Batch(job, rows, self._seals(start, rows[-1][0]))
+            start = rows[-1][0] + 1
+        yield entries.Batch(job, [], self._seals(start, END))  # evidence beyond the last entry
 
     def _seals(self, first: int, last: int) -> dict[tuple[int, int], str] | None:
         if self.view is None:

@@ -23,9 +23,9 @@ class Job:
     registry: Registry
     pins: Pins
     any_actor: bool
-    index_salt: bytes | None
+    index_salt: bytes | None = None
     """None if there is no index to compare."""
-    clear_evidence: tuple[str, ...] | None
+    clear_evidence: tuple[str, ...] | None = None
     """The classifications that an export says it holds in clear; None if none is compared."""
 
     def __reduce__(self) -> tuple[object, ...]:

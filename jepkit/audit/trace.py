@@ -12,7 +12,7 @@ from jep.keys import Keys, PublicKey
 from jep.profile import Profile
 from jep.result import Diagnostic
 from jep.validation import validate_decoded
-from jepkit.audit.batch import BATCH_BYTES, BATCH_EVENTS, EXTENSIONS, Examined, describe_signatures
+from jepkit.audit.batch import EXTENSIONS, Examined, batched, describe_signatures
 from jepkit.audit.links import check_links
 from jepkit.audit.options import Options
 from jepkit.audit.oversight import Oversight
@@ -21,6 +21,7 @@ from jepkit.audit.report import Finding, Report, counted
 from jepkit.audit.scope import describe_scope
 from jepkit.audit.supplied import Supplied, digests_in
 from jepkit.traces import TraceFile, check_wrapper, unwrap
+from jepkit.traces.files import Record
 
 Accepted = tuple[int, str, bytes, PublicKey]
 """A valid event's position, id, canonical bytes and key."""
@@ -39,7 +40,7 @@ class _Batch(NamedTuple):
     job: _Job
     file: int
     previous: int | None
-    records: list[tuple[int, bytes | Fault]]
+    records: list[Record]
 
 
 @dataclass
@@ -127,21 +128,21 @@ def _describe_wrappers(files: list[TraceFile], unconfirmed: set[str], report: Re
 def _batches(files: list[TraceFile], job: _Job, report: Report) -> Iterator[_Batch]:
     last = 0
     for number, file in enumerate(files):
-        report.files.append((before := last, file.name))
-        batch, size = _Batch(job, 0 if job.want_events else number, None, []), 0
-        for line, record in file:
-            if not line and isinstance(record, Fault):
-                report.fault(Fault(record.code, f"{file.name}: {record}"), "wrapper")
-                continue
-            batch.records.append((last := before + line, record))
-            size += len(record) if isinstance(record, bytes) else 0
-            if len(batch.records) >= BATCH_EVENTS or size >= BATCH_BYTES:
-                yield batch
-                batch, size = batch._replace(previous=last, records=[]), 0
-        if file.unit == "item":
-            report.itemized.add(file.name)
-        if batch.records:
-            yield batch
+        report.files.append((last, file.name))
+        previous = None
+        for records in batched(_positioned(file, last, report)):
+            yield _Batch(job, 0 if job.want_events else number, previous, records)
+            previous = last = records[-1][0]
+
+
+def _positioned(file: TraceFile, before: int, report: Report) -> Iterator[Record]:
+    for line, record in file:
+        if line:
+            yield before + line, record
+        elif isinstance(record, Fault):
+            report.fault(Fault(record.code, f"{file.name}: {record}"), "wrapper")
+    if file.unit == "item":
+        report.itemized.add(file.name)
 
 
 def _examine(batch: _Batch) -> _Examined:

@@ -1,5 +1,6 @@
 """`tree`: calls under the calls that made them, as a flat list with depths."""
 
+from collections import deque
 from collections.abc import Iterator
 from itertools import chain, islice
 
@@ -29,6 +30,8 @@ def tree(source: Source, name: str | int | None = None, *, limit: int | None = N
     """What hangs from one event by `ref`, or all but the ledger's own events."""
     walk = _Walk(source)
     if name is None:
+        if not limit:
+            deque(source.everything(), 0)  # checks them all, as the walk meets them in no order
         branches = walk.everything()
     else:
         item = source.named(name)

@@ -59,7 +59,7 @@ _STATED = {  # members of `what`, and their properties
 def write_prov(source: Source, file: TextIO, evidence: Classification | None = None) -> int:
     """Write every actor's events, and return their number. Raises `Fault` if one fails."""
     file.write(PREFIXES)
-    count, agents, entries = 0, set[str](), source.find()
+    count, agents, entries = 0, set[str](), source.everything()
     while batch := list(islice(entries, _AT_ONCE)):
         shown = Shown(source)
         items = [item for item in batch if not source.is_own(require_verified(shown, item))]

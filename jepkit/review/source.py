@@ -76,6 +76,10 @@ class Source:
             rows = self._scan(first, last, reverse)
         return (self._item(*row) for row in rows)
 
+    def everything(self, first: int = 1) -> Iterator[Item]:
+        """For a reader who wants every verdict, which `options.jobs` processes then work out."""
+        return (self._item(*row) for row in self.judge.ahead(self._scan(first, self.size, False)))
+
     def is_own(self, item: Item) -> bool:
         """Whether the ledger itself claims to be the actor."""
         return self.origin is not None and item.identity[0] == self.origin
@@ -146,7 +150,7 @@ class _Forgiving(View):
 def open(target: StrPath | Sequence[StrPath], options: Options | None = None) -> Iterator[Source]:
     """Open a ledger, an export, a selection, a bundle, or the files of one trace, to read.
 
-    Of `options`, it heeds `keys`, `rules`, `did_key` and `evidence`.
+    Of `options`, it heeds `keys`, `rules`, `did_key`, `evidence` and `jobs`.
     """
     options = options or Options()
     paths = [target] if isinstance(target, str) or not isinstance(target, Sequence) else target

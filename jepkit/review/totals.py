@@ -126,7 +126,7 @@ class Totals:
         if not same or doubts != self._doubts:
             self._start_over()
         first, self._head = self._head.size + 1 if self._head else 1, None  # until it is done
-        for item in source.find(first=first):
+        for item in source.everything(first):
             self._verdicts.count(item)
             if not item.bad and not self._is_repeated(source, item):
                 self._add(source, item)

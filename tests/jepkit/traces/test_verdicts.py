@@ -9,7 +9,7 @@ import hjs
 import jep
 from jep.errors import JepError
 from jep.keys import did_key
-from jepkit.audit import trace
+from jepkit.audit import batch
 from tests.support import core
 from tests.support.chains import KEYS, NOWHERE, signed
 from tests.support.cli import jepkit
@@ -124,7 +124,7 @@ def test_the_report_is_the_same_however_the_work_is_split(tmp_path, path, monkey
     whole = verify(*files).to_dict()
     assert [each["line"] for each in whole["findings"]] == [9, 10, 11, 22, 23, 24, 3]
     for size, jobs in (1, 1), (3, 2), (10, 2):
-        monkeypatch.setattr(trace, "BATCH_EVENTS", size)
+        monkeypatch.setattr(batch, "BATCH_EVENTS", size)
         assert verify(*files, jobs=jobs).to_dict() == whole
 
 
