@@ -70,7 +70,7 @@ def encode(prepared: Any) -> bytes:
 def prepare(value: Any, depth: int = 1) -> Any:
     """A copy of `value` that orjson writes exactly as RFC 8785 asks.
 
-    orjson is fifty times as fast as rfc8785, and agrees with it except on the spelling of some
+    orjson is far faster than rfc8785, and agrees with it except on the spelling of some
     numbers and the order of names beyond U+FFFF. Those parts are written here beforehand.
     """
     if isinstance(value, dict):

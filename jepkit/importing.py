@@ -136,7 +136,7 @@ class _Incoming:
         missing = iter(self._graph.missing())
         while links := list(islice(missing, 500)):
             ids = [index.event_id(link.identity[1]) for link in links if link.identity]
-            hashes = [index.event_hash(link.digest[7:]).low for link in links if link.digest]
+            hashes = [index.event_hash(link.digest) for link in links if link.digest]
             self._recall_any(transaction, ids + hashes)
 
     def _recall_any(self, transaction: Transaction, terms: list[bytes]) -> None:

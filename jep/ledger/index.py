@@ -33,7 +33,11 @@ def event_id(id: str) -> bytes:
     return _term("i:" + id)
 
 
-def event_hash(hex_prefix: str) -> Range:
+def event_hash(digest: str) -> bytes:
+    return hash_prefix(digest.partition(":")[2]).low
+
+
+def hash_prefix(hex_prefix: str) -> Range:
     low = _term("h:" + hex_prefix[:HASH_DIGITS])
     return Range(low, low + b"\xff")
 

@@ -45,7 +45,6 @@ class Timeline:
         self._anchors = sorted(anchors, key=lambda anchor: anchor.size)
         self._limit = options.max_anchor_delay
         self._report = report
-        self._now = now
         self._longest: tuple[float, int] | None = None
         self._firsts: list[Anchor] = []
         for anchor in sorted(anchors, key=lambda anchor: (anchor.timestamp.latest, -anchor.size)):
@@ -87,9 +86,9 @@ class Timeline:
             by = moment(math.ceil(timestamp.latest.timestamp()))
             report.proven.append(f"Events 1 to {covered} existed by {by} ({timestamp.authority}).")
         if anchored < size:
-            report.unproven.append(
-                f"When events {anchored + 1} to {size} existed: not anchored yet."
-            )
+            refused = any(finding.check == "anchors" for finding in report.findings)
+            cause = "no trusted anchor covers them" if refused else "not anchored yet"
+            report.unproven.append(f"When events {anchored + 1} to {size} existed: {cause}.")
         if self._longest:
             delay, position = max(self._longest[0], 0), self._longest[1]
             report.details["longest_anchor_delay"] = {"seconds": round(delay), "position": position}

@@ -1,29 +1,17 @@
 """Evidence that someone supplies, compared with the digests that events sign."""
 
-import re
-import zlib
-from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from gzip import BadGzipFile
-from hashlib import file_digest, sha256
-from io import BufferedReader
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, NamedTuple
 
 import hjs
 from hjs import sealed
 from hjs.records import check_record, entry_digests
-from jep.canonical import Json, canonicalize, digest, is_digest, parse
+from jep.canonical import Json, is_digest
 from jep.errors import Fault, JepError
-from jep.files import MAX_FILE_BYTES, StrPath, lines
-from jep.ledger.export import EVIDENCE
+from jep.files import StrPath
 from jepkit.audit.report import Finding, Report, Severity, counted
-from jepkit.traces.streams import opened
-
-_NAMED_BY_DIGEST = re.compile(r"(?:sha256[-_:])?([0-9a-f]{64})")
-_BY_DIGEST = re.compile(rb'\{\s*"sha256:[0-9a-f]{64}"\s*:')
-_SALTED = re.compile(rb'\W*\{"salt":"[0-9a-f]{32}",')
+from jepkit.traces.evidence import Piece, pieces
 
 
 def digests_in(event: Json) -> set[str]:
@@ -48,37 +36,24 @@ def sealed_items(event: Json) -> list[Json]:
 
 
 class _Item(NamedTuple):
+    """A `Piece` without its content."""
+
     place: str
     digests: tuple[str, ...]
-    """Any of them may be signed: that of its bytes or, for JSON, of its canonical form."""
-    labelled: bool = False
-    """It came under a digest, which it has."""
-    cites: tuple[str, ...] = ()
+    labelled: bool
+    cites: tuple[str, ...]
     """The evidence that a behavior record lists in its turn."""
-    unreadable: str = ""
-    """Why it is of no use, unless an event signs these very bytes."""
+    unreadable: str
 
 
 class Supplied:
-    """Takes `{digest: text}` as JSON, an export's evidence.jsonl, other files, and folders.
-
-    Compressed JSON is unpacked. Any other archive is compared as it is.
-    """
-
     def __init__(self, paths: Iterable[StrPath], enclosed: Iterable[bytes] = ()) -> None:
-        self._items = [
-            _Item(f"item {number} of the enclosed evidence", (digest(line),))
-            for number, line in enumerate(enclosed, 1)
-        ]
+        self._items: list[_Item] = []
         self._wrong: dict[str, str] = {}
         self._withheld = 0
         self._findings: list[Finding] = []
-        for path in map(Path, paths):
-            try:
-                for file in _files_in(path) if path.is_dir() else [path]:
-                    self._read(file)
-            except OSError as error:
-                raise JepError(f"cannot read {error.filename or path}: {error.strerror}") from None
+        for piece in pieces(paths, enclosed):
+            self._take(piece)
         self._signed = dict.fromkeys((each for item in self._items for each in item.digests), False)
         self._signed |= dict.fromkeys(self._wrong, False)
 
@@ -138,85 +113,21 @@ class Supplied:
     def _is_signed(self, item: _Item) -> bool:
         return any(self._signed[value] for value in item.digests)
 
-    def _read(self, path: Path) -> None:
-        packed = path.name.endswith((".json.gz", ".jsonl.gz"))
-        name = path.with_suffix("") if packed else path
-        with _unpacked(path) if packed else path.open("rb") as file:
-            if name.name == EVIDENCE or (name.suffix == ".jsonl" and _SALTED.match(file.peek())):
-                for number, line in lines(file, MAX_FILE_BYTES):
-                    self._items.append(_Item(f"line {number} of {path}", (digest(line),)))
-                return
-            data = file.read(MAX_FILE_BYTES)
-            whole = "sha256:" + file_digest(file, lambda: sha256(data)).hexdigest()
-        named = _NAMED_BY_DIGEST.fullmatch(name.stem)
-        try:
-            document = parse(data.removeprefix(BOM_UTF8))
-        except Fault as fault:
-            malformed = _BY_DIGEST.search(data[:4096].replace(b"\0", b""))
-            cause = (
-                f"it must be JSON in UTF-8: {fault}" if malformed else "it is empty" * (not data)
-            )
-            item = _Item(str(path), (whole,), unreadable=cause)
-        else:
-            if (
-                not named
-                and isinstance(document, dict)
-                and document
-                and all(map(is_digest, document))
-            ):
-                for label, value in document.items():
-                    self._labelled(label, _item_of(f"{label} in {path}", value), path)
-                return
-            item = _item_of(str(path), document, whole)
-        if packed:  # an event may cite the archive itself
-            with path.open("rb") as file:
-                archive = "sha256:" + file_digest(file, "sha256").hexdigest()
-            item = item._replace(digests=(*item.digests, archive))
-        if named:
-            self._labelled(f"sha256:{named[1]}", item, path)
-        else:
-            self._items.append(item)
-
-    def _labelled(self, label: str, item: _Item, path: Path) -> None:
-        if label in item.digests:
-            self._items.append(item._replace(digests=(label,), labelled=True))
+    def _take(self, piece: Piece) -> None:
+        place, label = piece.place, piece.label
+        if label is None or label in piece.digests:
+            digests, cites = (label,) if label else piece.digests, tuple(_listed_in(piece.value))
+            self._items.append(_Item(place, digests, bool(label), cites, piece.unreadable))
         elif label.startswith("sha256:"):
-            self._wrong[label] = f"the evidence that {path} gives for {label} has another digest"
+            self._wrong[label] = f"the evidence given as {place} has another digest"
         else:
-            message = f"{label:.80} in {path} is not SHA-256, and cannot be compared"
+            message = f"{place} is not SHA-256, and cannot be compared"
             self._fail(None, "ERR_HASH_ALG_UNSUPPORTED", message, "indeterminate")
 
     def _fail(
         self, position: int | None, code: str, message: str, severity: Severity = "invalid"
     ) -> None:
         self._findings.append(Finding(position, code, message, "evidence", severity))
-
-
-@contextmanager
-def _unpacked(path: Path) -> Iterator[BufferedReader]:
-    try:
-        with opened(path) as file:
-            yield file
-    except (EOFError, zlib.error, BadGzipFile) as error:
-        raise JepError(f"{path} is compressed and damaged: {error}") from None
-
-
-def _files_in(folder: Path) -> list[Path]:
-    """Without the hidden ones, such as .DS_Store and .git, which nobody put there as evidence."""
-    files = [
-        path
-        for path in sorted(folder.rglob("*"))
-        if path.is_file() and not any(part[0] == "." for part in path.relative_to(folder).parts)
-    ]
-    if not files:
-        raise JepError(f"{folder} is empty: it holds no evidence")
-    return files
-
-
-def _item_of(place: str, value: object, written: str | None = None) -> _Item:
-    """A JSON value as evidence. `written` is the digest of the file that holds just that value."""
-    digests = written or hjs.output_digest(value), digest(canonicalize(value))
-    return _Item(place, digests, cites=tuple(_listed_in(value)))
 
 
 def _listed_in(record: Any) -> Iterator[str]:

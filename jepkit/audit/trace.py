@@ -20,8 +20,7 @@ from jepkit.audit.pool import ordered_map
 from jepkit.audit.report import Finding, Report, counted
 from jepkit.audit.scope import describe_scope
 from jepkit.audit.supplied import Supplied, digests_in
-from jepkit.traces import TraceFile, check_wrapper, unwrap
-from jepkit.traces.files import Record
+from jepkit.traces import Record, TraceFile, check_wrapper, unwrap
 
 Accepted = tuple[int, str, bytes, PublicKey]
 """A valid event's position, id, canonical bytes and key."""

@@ -92,7 +92,7 @@ def review(
     answer(incident, text.review_lines, as_json)
 
 
-@with_only(*FOR_ONE_EVENT)
+@with_only("jobs", *FOR_ONE_EVENT)
 def tree(
     arguments: MaybeEvent,
     limit: Limit = 0,
@@ -132,7 +132,7 @@ def trace(
     answer(reliance, text.reliance_lines, as_json)
 
 
-@with_only(*FOR_ONE_EVENT)
+@with_only("jobs", *FOR_ONE_EVENT)
 def stats(targets: Targets, options: Options, as_json: p.AsJson = False) -> None:
     """Count calls, failures, cost by model and tier, and escalations."""
     with reading.open(targets, options) as source:

@@ -25,7 +25,7 @@ from jep.ledger.proofs import Consistency, Inclusion
 from jep.ledger.registry import Registry
 from jepkit.audit import entries
 from jepkit.audit.anchors import Anchor, Timeline, check_token
-from jepkit.audit.batch import BATCH_BYTES, BATCH_EVENTS, describe_signatures
+from jepkit.audit.batch import batched, describe_signatures
 from jepkit.audit.links import link_findings
 from jepkit.audit.options import Options
 from jepkit.audit.pool import ordered_map
@@ -160,9 +160,10 @@ class _Audit:
         job = entries.Job(
             self.registry, pins, options.rules.any_actor, None, () if supplied else None
         )
+        batches = (entries.Batch(job, rows, None) for rows in batched(self._rows()))
         pinned = unpinned = 0
         with Graph() as graph:
-            for examined in ordered_map(entries.examine, self._batches(job), options):
+            for examined in ordered_map(entries.examine, batches, options):
                 examined.merge_into(report, graph)
                 timeline.take(examined.claimed_times)
                 pinned, unpinned = pinned + examined.pinned, unpinned + examined.unpinned
@@ -180,18 +181,11 @@ class _Audit:
         if supplied:
             supplied.conclude(report)
 
-    def _batches(self, job: entries.Job) -> Iterator[entries.Batch]:
-        rows: list[tuple[int, bytes]] = []
-        size = 0
+    def _rows(self) -> Iterator[tuple[int, bytes]]:
         for position, entry in self._covered(self.excerpt.events):
             self.positions.append(position)
             self._check_engagement(position, entry)
-            rows.append((position, entry))
-            size += len(entry)
-            if len(rows) >= BATCH_EVENTS or size >= BATCH_BYTES:
-                yield entries.Batch(job, rows, None)
-                rows, size = [], 0
-        yield entries.Batch(job, rows, None)
+            yield position, entry
 
     def _check_engagement(self, position: int, entry: bytes) -> None:
         with suppress(Fault, AttributeError):  # what is no event fails elsewhere

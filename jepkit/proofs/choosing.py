@@ -35,7 +35,7 @@ def with_ancestors(prover: Prover, position: int) -> list[int]:
 
 def _targets(prover: Prover, link: jac.Link) -> Iterator[int]:
     pin = link.digest or ""
-    term = index.event_id(link.identity[1]) if link.identity else index.event_hash(pin[7:]).low
+    term = index.event_id(link.identity[1]) if link.identity else index.event_hash(pin)
     for position, _ in prover.view.find_any([term]):
         event = prover.registry.event(position, prover.entry(position))
         if event.identity == link.identity if link.identity else event.hash == pin:

@@ -40,8 +40,7 @@ class Admissions:
         earlier = {p.hash: p for p in parents_of(self._shown, start) if p.position < start.position}
         if not earlier.keys() >= set(action.approvals):
             raise Fault(rule.MISSING, "an approval that it names is not before it")
-        digits = action.request.partition(":")[2]
-        found = self._find(index.event_hash(digits).low, start.position)
+        found = self._find(index.event_hash(action.request), start.position)
         if not (request := next((each for each in found if each.hash == action.request), None)):
             raise Fault(rule.MISSING, "its request is not here before it")
         answers = self._answers(request, start.position)

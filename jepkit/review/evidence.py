@@ -14,8 +14,9 @@ from jep.ledger.export import EVIDENCE
 from jepkit.audit.supplied import sealed_items
 from jepkit.evidence import Disclosure
 from jepkit.review.item import Item
-from jepkit.review.supplied import Found, in_lines, look_up
+from jepkit.review.supplied import Found, look_up
 from jepkit.review.verdict import Shown
+from jepkit.traces.evidence import pieces
 
 State = Literal["at hand", "digest only", "erased", "not supplied", "missing", "altered"]
 
@@ -129,7 +130,7 @@ class _Shelf:
         if source.kind in ("export", "selection"):
             paths += Path(source.location).glob(EVIDENCE)
         wanted = {each for item in self.items for _, each in hjs.digests(item.fields)}
-        return look_up(paths, wanted) | dict(in_lines(source.bundled, wanted))
+        return look_up(pieces(paths, source.bundled), wanted)
 
     @cached_property
     def _erasures(self) -> dict[tuple[int, int], Item]:

@@ -55,7 +55,7 @@ def _with_id(view: View, name: str) -> Iterator[tuple[int, bytes]]:
 
 def _with_hash(view: View, name: str) -> Iterator[tuple[int, bytes]]:
     if prefix := _HASH.fullmatch(name.lower()):
-        for position, entry in view.find(index.event_hash(prefix[1])):
+        for position, entry in view.find(index.hash_prefix(prefix[1])):
             if digest(entry).startswith(f"sha256:{prefix[1]}"):
                 yield position, entry
 

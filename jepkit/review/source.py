@@ -93,8 +93,8 @@ class Source:
             return Parent(link, None, False)
         found: list[Item] = []
         if link.digest:
-            term = index.event_hash(link.digest.removeprefix("sha256:")).low
-            for item in (self._item(*row) for row in self.view.find_any([term])):
+            rows = self.view.find_any([index.event_hash(link.digest)])
+            for item in (self._item(*row) for row in rows):
                 if item.hash == link.digest or item.suspect:
                     if item.answers(link) and not item.bad:
                         return Parent(link, item, True)

@@ -1,17 +1,15 @@
 """Finding content by its digest in the files that `verify --evidence` takes."""
 
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable
 from contextlib import suppress
-from hashlib import file_digest
-from pathlib import Path
 from typing import Any, NamedTuple
 
-from hjs import output_digest, sealed
-from jep.canonical import canonicalize, digest, parse
-from jep.errors import Fault, JepError
-from jep.files import MAX_FILE_BYTES, StrPath, lines, read_bytes, read_text
-from jep.ledger.export import EVIDENCE
+from hjs import sealed
+from jep.canonical import parse
+from jep.errors import Fault
+from jep.files import MAX_FILE_BYTES
 from jepkit.review.item import members
+from jepkit.traces.evidence import Piece
 
 
 class Found(NamedTuple):
@@ -29,41 +27,22 @@ class Found(NamedTuple):
     @classmethod
     def of_bytes(cls, data: bytes) -> "Found":
         text = data.decode(errors="replace")
-        return cls(text, [] if text.encode() == data else ["inexact"])
+        caveats = ["inexact"] * (text.encode() != data)
+        return cls(text, caveats + ["truncated"] * (len(data) >= MAX_FILE_BYTES))
 
 
-def look_up(paths: Iterable[StrPath], wanted: Collection[str]) -> dict[str, Found | None]:
+def look_up(pieces: Iterable[Piece], wanted: Collection[str]) -> dict[str, Found | None]:
     """None stands for content that is labelled with a wanted digest, and has another."""
     found: dict[str, Found | None] = {}
-    for path in map(Path, paths):
-        try:
-            for file in sorted(filter(Path.is_file, path.rglob("*"))) if path.is_dir() else [path]:
-                found.update(_in_file(file, wanted))
-        except OSError as error:
-            raise JepError(f"cannot read {path}: {error.strerror}") from None
+    for piece in pieces:
+        if piece.label in wanted and piece.label not in piece.digests:
+            found[str(piece.label)] = None
+        for name in filter(wanted.__contains__, piece.digests):
+            found.setdefault(name, _content(piece, name))
     return found
 
 
-def in_lines(clear: Iterable[bytes], wanted: Collection[str]) -> Iterator[tuple[str, Found]]:
-    return ((name, Found.of_line(line)) for line in clear if (name := digest(line)) in wanted)
-
-
-def _in_file(path: Path, wanted: Collection[str]) -> Iterator[tuple[str, Found | None]]:
-    with path.open("rb") as file:
-        if path.name == EVIDENCE:
-            yield from in_lines((line for _, line in lines(file, MAX_FILE_BYTES)), wanted)
-            return
-        if (name := "sha256:" + file_digest(file, "sha256").hexdigest()) in wanted:
-            yield name, Found.of_bytes(read_bytes(path))
-    if path.suffix != ".json":
-        return
-    try:
-        document = parse(read_text(path))
-    except JepError:
-        return
-    if (name := digest(canonicalize(document))) in wanted:
-        yield name, Found(document, [])
-    for label, value in members(document).items():
-        if label in wanted:
-            matches = label in (output_digest(value), digest(canonicalize(value)))
-            yield label, Found(value, []) if matches else None
+def _content(piece: Piece, name: str) -> Found:
+    if piece.data is None or (name != piece.digests[0] and piece.value is not None):
+        return Found(piece.value, [])
+    return Found.of_line(piece.data) if piece.sealed else Found.of_bytes(piece.data)

@@ -12,7 +12,7 @@ Found = tuple[int, Event]
 
 
 def by_hash(view: View, event_hash: str) -> Found | None:
-    found = _events(view, index.event_hash(event_hash.partition(":")[2]).low)
+    found = _events(view, index.event_hash(event_hash))
     return next((each for each in found if each[1].hash == event_hash), None)
 
 

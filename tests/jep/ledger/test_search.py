@@ -45,7 +45,7 @@ conditions = st.one_of(
     st.just(label("status", "edge")),
     st.builds(hours, st.integers(0, 9), st.integers(0, 9)),
     st.text("01af", max_size=2).map(
-        lambda start: (index.event_hash(start), lambda e: e["hash"].startswith(f"sha256:{start}"))
+        lambda start: (index.hash_prefix(start), lambda e: e["hash"].startswith(f"sha256:{start}"))
     ),
 )
 bounds = st.sampled_from([-5, 0, 1, 2, 255, 256, 257, 511, 512, 513, 768, 769, 2**70])

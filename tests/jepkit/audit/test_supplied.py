@@ -1,4 +1,4 @@
-"""Evidence that comes compressed."""
+"""Evidence files as people bring them."""
 
 import gzip
 import json
@@ -7,9 +7,10 @@ import pytest
 
 import hjs
 import jep
-from jepkit import JepError, Options, Recorder, export
+from jepkit import JepError, Options, Recorder, export, review
 from jepkit import verify as verify_ledger
-from tests.support.chains import signed
+from tests.support.chains import KEYS, signed
+from tests.support.reviewing import ask
 from tests.support.traces import found, verify, write_trace
 
 ASKED = jep.digest(b"asked")
@@ -28,6 +29,16 @@ def with_file(tmp_path, name, data, digest=ASKED):
 def test_compressed_json_is_unpacked(tmp_path, text, expected):
     packed = gzip.compress(json.dumps({ASKED: text}).encode())
     assert found(with_file(tmp_path, "e.json.gz", packed)) == expected
+
+
+@pytest.mark.parametrize("name", ["e.json", "e.json.gz", "e.txt"])
+@pytest.mark.parametrize(("text", "state"), [("asked", "at hand"), ("edited", "altered")])
+def test_show_reads_what_verify_reads(tmp_path, name, text, state):
+    data = json.dumps({ASKED: text}).encode()
+    report = with_file(tmp_path, name, gzip.compress(data) if name.endswith("gz") else data)
+    options = Options(keys=KEYS, evidence=[tmp_path / name])
+    shown = ask(tmp_path / "trace", review.show, 1, options=options)
+    assert (shown["status"], shown["evidence"][0]["state"]) == (report.status, state)
 
 
 @pytest.mark.parametrize("name", ["rows.json.gz", "rows.tar.gz"])

@@ -38,7 +38,7 @@ TERMS = [
     index.label("type", "jepkit.call"),
     index.label("topic", "registry"),
     index.period(None, None),
-    index.event_hash("a"),
+    index.hash_prefix("a"),
 ]
 KEYS_OF_TABLES = {
     "entries": "position",
