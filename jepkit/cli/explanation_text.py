@@ -26,8 +26,7 @@ def explanation_lines(found: Explanation) -> Iterator[str]:
     yield from _field(
         "Approver", map(_approval, found["rejections"] + found["approvals"]), "nobody"
     )
-    if found["approvals"] and found["proposals"]:
-        yield from _field("", ["Not checked: that what was approved is what was proposed."])
+    yield from _field("", (f"Not checked: {each}." for each in found["unchecked"]))
     later = (
         f"{_PASSIVE.get(each['relation'] or '', 'followed')} by {each['action']} of {_by(each)}"
         for each in found["later"]

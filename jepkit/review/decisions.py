@@ -5,14 +5,12 @@ from dataclasses import dataclass, field
 
 from jep.errors import Fault, JepError
 from jep.ledger import index
-from jepkit.controls.approval.rule import ANSWER, is_a
+from jepkit.controls.approval.rule import ANSWER, ON_BEHALF, is_a
 from jepkit.review import calls
 from jepkit.review.item import Item
 from jepkit.review.verdict import Shown
 
 DECISION = "jepkit.decision"
-
-_INSIDE = ("derived-from", "delegated-from")
 
 
 @dataclass(eq=False)
@@ -107,7 +105,7 @@ class Dossier:
 
 def inside(item: Item) -> bool:
     """Whether it lies in the call that its `ref` names, and does not end or merely follow that."""
-    return item.links[0].relation in _INSIDE and item.what.get("phase") != "end"
+    return item.links[0].relation in ON_BEHALF and item.what.get("phase") != "end"
 
 
 def raise_first_finding(shown: Shown) -> None:
@@ -153,7 +151,9 @@ def decision_of(shown: Shown, item: Item) -> Item:
         _, outer, exact = shown.source.resolve(link) if link else (None, None, False)
         if outer:
             require_verified(shown, outer)
-        leads_on = link and link.digest and (link.relation in _INSIDE or is_a(ANSWER, item.fields))
+        leads_on = (
+            link and link.digest and (link.relation in ON_BEHALF or is_a(ANSWER, item.fields))
+        )
         if not (outer and exact and leads_on):
             raise JepError(
                 f"event {named} is no part of a decision: "

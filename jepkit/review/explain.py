@@ -98,7 +98,9 @@ def explain(
         cause = f"the decision lacks what its risk tier requires: {names}"
         doubtful = shown.checked()["status"] == "indeterminate"  # it may exist, but unseen
         shown.fault(Fault("ERR_ENVELOPE_INCOMPLETE", cause, doubtful), first.position)
-    return {**shown.checked(), **answers, "lacks": lacking}
+    both = bool(answers["approvals"] and answers["proposals"])
+    unchecked = ["that what was approved is what was proposed"] * both
+    return {**shown.checked(), **answers, "lacks": lacking, "unchecked": unchecked}
 
 
 def _stated(item: Item) -> shape.Stated:

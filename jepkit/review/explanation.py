@@ -144,3 +144,5 @@ class Explanation(Checked, Answers):
     """`status` is never valid if anything is in `lacks`."""
 
     lacks: list[Lack]
+    unchecked: list[str]
+    """What a reader might take for checked, and was not."""

@@ -103,7 +103,10 @@ class LedgerJudge(HeadJudge):
         terms = index.label("topic", statements.REGISTRY), index.actor(state.registry.origin)
         for position, entry in view.find(*terms):
             if state.registry.is_own(entry) and not self._inclusion.covers(position, entry):
-                cause = f"its head does not cover entry {position}, which states keys or rules"
+                cause = (
+                    f"entry {position} states keys or rules, and cannot be proven under the head: "
+                    "it was changed, or another entry's hashes were changed or removed"
+                )
                 raise DamagedError(f"{view.store.name} is damaged: {cause}")
         self.state = state
         return state

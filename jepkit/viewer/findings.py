@@ -84,7 +84,7 @@ class Informed:
 
     def __init__(self, judge: Judge, findings: Findings) -> None:
         self._judge, self._findings = judge, findings
-        self.faults, self.doubts = judge.faults, judge.doubts
+        self.faults, self.doubts, self.ahead = judge.faults, judge.doubts, judge.ahead
 
     def check(self, position: int, entry: bytes) -> list[Fault]:
         reported = [

@@ -9,17 +9,17 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 import jep
-from jep.ledger import Ledger, index, read
+from jep.ledger import Entry, Ledger, index, read
 from jep.ledger.merkle import Edge, leaf_hash
 from jep.ledger.state import State
 from jep.ledger.store import SLOTS
 from jepkit import Recorder, review
-from jepkit.audit import Options
+from jepkit.audit import Options, batch
 from jepkit.cli import review_text, stats_text
 from jepkit.exporting import export, export_selection
 from jepkit.review import Filter
 from jepkit.review.inclusion import Inclusion
-from tests.support.chains import KEY, NOWHERE, draft
+from tests.support.chains import KEY, KEYS, NOWHERE, draft
 from tests.support.reviewing import ask, ask_trace, call, codes, coding_agent, positions
 from tests.support.stores import sql
 
@@ -62,6 +62,23 @@ def test_an_edited_event_is_neither_counted_nor_followed(ledger, tmp_path):
         assert (shown["summary"]["verdict"], shown["evidence"]) == ("invalid", [])
         assert shown["event"]["what"]["status"] == "success"
         assert ask(target, review.show, 5)["status"] == "valid"
+
+
+@pytest.mark.parametrize("question", [review.stats, review.tree])
+def test_several_processes_find_what_one_does(tmp_path, monkeypatch, question):
+    monkeypatch.setattr(batch, "BATCH_EVENTS", 4)
+    events = [jep.sign(draft(str(number)), KEY).json for number in range(20)]
+    events[13] = events[13].replace(b'"13"', b'"31"')
+    (trace := tmp_path / "trace").write_bytes(b"\n".join(events))
+    with Ledger(ledger := tmp_path / "a.db") as opened:
+        opened.append([Entry(event, KEY.public) for event in events])  # which checks nothing
+    overwrite(ledger, 5, events[0])
+    for target, expected in {
+        trace: {(14, "ERR_SIGNATURE_INVALID")},
+        ledger: {(5, "ERR_ENTRY_ALTERED"), (16, "ERR_SIGNATURE_INVALID")},
+    }.items():
+        one, two = (ask(target, question, options=Options(keys=KEYS, jobs=n)) for n in (1, 2))
+        assert one == two and codes(two) == expected
 
 
 def test_a_well_signed_event_in_another_s_place_is_invalid(ledger):
