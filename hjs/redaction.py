@@ -2,25 +2,33 @@
 
 import re
 from collections.abc import Callable, Iterable, Iterator
-from functools import lru_cache
+from functools import lru_cache, partial
 
+from hjs.redaction_hints import Hints, Places
 from hjs.redaction_names import PHRASE_ENDS, STEMS, announces_secret, is_phrase, words
-from hjs.redaction_shapes import CLUE, matches
+from hjs.redaction_shapes import CLUE, HINTS, matches
 
 REDACTED = "[REDACTED]"
 Stretch = tuple[int, int]
 
 _LONGEST_NAME = 128
+_REACH = _LONGEST_NAME + 20  # with an escape before it
 
+_SEPARATOR = r"""
+    (?: (?P<quoted>\\{0,7}["']\]?\s{0,8}
+          (?:[:=]|,(?=\ ?b?\\{0,7}["'](?![\w-]{1,64}\\{0,7}["']:))))  # a pair, not a next key
+      | (?:[*`\]]{1,3}|\x1b\[[\d;]{0,16}m|&quot;)?+[ \t]{0,40}+(?:=>?(?!=)|(?P<colon>:)(?!:|//))
+      | (?P<tag>>) )"""
 _NAME = re.compile(
-    r"""(?:\\[nrt]|\x1b\[[\d;]{0,16}m|(?<![\w.-]))
+    rf"""(?:\\[nrt]|\x1b\[[\d;]{{0,16}}m|(?<![\w.-]))
     (?: (?P<flag>--[\w-]++|-(?:password|token|secret))\ ++(?![-=])
-      | (?P<name>[\w.-]++)
-        (?: (?P<quoted>\\{0,7}["']\]?\s{0,8}
-              (?:[:=]|,(?=\ ?b?\\{0,7}["'](?![\w-]{1,64}\\{0,7}["']:))))  # a pair, not a next key
-          | (?:[*`\]]{1,3}|\x1b\[[\d;]{0,16}m|&quot;)?+[ \t]{0,40}+(?:=>?(?!=)|(?P<colon>:)(?!:|//))
-          | (?P<tag>>) )
-        [ \t]*+ )""",
+      | (?P<name>[\w.-]++){_SEPARATOR}[ \t]*+ )""",
+    re.VERBOSE,
+)
+# What `_NAME` asks for, from one of its stems or from "--" on. Most words fail it quickly.
+_NAME_GOES_ON = re.compile(
+    rf"""[\w.-]{{0,{_LONGEST_NAME}}}+{_SEPARATOR}
+    | --[\w-]{{1,{_LONGEST_NAME}}}+\  | (?<=-)(?:password|token|secret)\ """,
     re.VERBOSE,
 )
 _WORD_BEFORE = re.compile(r"([A-Za-z]+) \Z")
@@ -61,6 +69,8 @@ class Redaction:
         self._names = [_phrase(name) for name in names]
         self._values = [re.compile(value) for value in values]
         self._keep = {_phrase(name) for name in keep}
+        self._stems = {"--", *STEMS, *PHRASE_ENDS, *" ".join(self._names).split()}
+        self._hints = Hints(HINTS | self._stems)
         self._judged = lru_cache(4096)(self._judge)
         self.harmless: set[str] = set()  # keys that `Capture` has found to need no second look
         # A quick test, which is falsy only for text in which `find` would find nothing.
@@ -82,16 +92,15 @@ class Redaction:
         found: list[Stretch] = []
         for rule in self._values:
             found += (match.span() for match in rule.finditer(text) if match[0])
-        if CLUE.search(text):
-            lower = text.lower()
-            found += self._shaped(text, lower)
-            if self._names or any(map(lower.__contains__, STEMS)):
-                found += self._named_values(text)
+        if places := self._hints.places(text):
+            found += self._shaped(text, places)
+            stems = [start for stem in places if stem in self._stems for start in places[stem]]
+            found += self._named_values(text, sorted(stems))
         return found
 
     def shapes(self, text: str) -> list[Stretch]:
         """The parts that `find` knows by a built-in shape."""
-        return self._shaped(text, text.lower())
+        return self._shaped(text, self._hints.places(text))
 
     def _judge(self, name: str) -> bool:
         phrase = _phrase(name)
@@ -99,23 +108,27 @@ class Redaction:
             return False
         return any(own in phrase for own in self._names) or announces_secret(phrase.split())
 
-    def _shaped(self, text: str, lower: str) -> list[Stretch]:
+    def _shaped(self, text: str, places: Places) -> list[Stretch]:
         return [
             match.span(match.lastindex or 0)
-            for match in matches(text, lower)
+            for match in matches(text, places)
             if "name" not in match.re.groupindex or self.is_secret(match["name"])
         ]
 
-    def _named_values(self, text: str) -> Iterator[Stretch]:
+    def _named_values(self, text: str, stems: list[int]) -> Iterator[Stretch]:
         """The values in `password=…`, `"token": …`, `Cookie: …`, `--secret …` and the like."""
         position = 0
-        while match := _NAME.search(text, position):
-            position = match.end()
-            if self.is_secret(match["name"] or match["flag"]) or self._ends_phrase(match):
-                style = next((style for style in _BARE if style and match[style]), None)
-                start, position = _value_at(text, position, _BARE[style])
-                if text[start:position].lower() not in _NO_SECRET:
-                    yield start, position
+        for stem in filter(partial(_NAME_GOES_ON.match, text), stems):
+            position = max(position, stem - _REACH)
+            while position <= stem:
+                if not (match := _NAME.search(text, position)):
+                    return
+                position = match.end()
+                if self.is_secret(match["name"] or match["flag"]) or self._ends_phrase(match):
+                    style = next((style for style in _BARE if style and match[style]), None)
+                    start, position = _value_at(text, position, _BARE[style])
+                    if text[start:position].lower() not in _NO_SECRET:
+                        yield start, position
 
     def _ends_phrase(self, match: re.Match[str]) -> bool:
         """Whether the name is the second word of a secret one, as in `API key: …`."""

@@ -5,6 +5,10 @@ where a run of its own characters starts.
 """
 
 import re
+from collections.abc import Iterator
+from functools import cache
+
+from hjs.redaction_hints import Places
 
 # Text without any of these matches no built-in rule.
 CLUE = re.compile(r"""[=:>"']|[ -]-|[\w-]{16}|[Bb](?i:earer|asic) | is """)
@@ -62,85 +66,86 @@ _PASSWORD_FLAGS = [
 _ARGUMENT = r"""(?:"(?!, )([^"\n]+)|'(?!, )([^'\n]+)|([^\s"']+))"""
 _VALUE = r"""(?:"((?:[^"\\]|\\.)*+)|'((?:[^'\\]|\\.)*+)|([^\s,}]++))"""
 _RANDOM = r"(?=[\w+/-]{0,64}\d)(?=[\w+/-]{0,64}[A-Za-z])([\w+/-]{16}[\w+/=.-]*(?<!\.))"
+_AFTER_ESCAPE = "|".join(re.escape(start) + rest for start, rest in _PROVIDERS.items())
+_NAME_AND_VALUE = (  # as two members, in JSON, YAML or XML
+    r"""(?i)(?:name|key)["']?[:=] ?["']?(?P<name>[\w./-]{1,128}+)["']?[,\s]{1,80}+"""
+    rf"""["']?value["']?[:=] ?{_VALUE}"""
+)
 
-# Each row: lower-case text that a match must contain, and a pattern whose last group is the secret.
-# A match with a group `name` counts only if that is a secret name.
-_ROWS = [
+# Each row: a hint in lower case, and a pattern whose last group is the secret. A match with a group
+# `name` counts only if that is a secret name. Here a match begins with its hint.
+_BEGINNING_WITH = [
+    *(
+        (start.lower(), rf"(?<![A-Za-z0-9]){re.escape(start)}{rest}")
+        for start, rest in _PROVIDERS.items()
+    ),
     ("eyj", rf"(?:(?<![A-Za-z0-9_-])|{_ESCAPE})eyJ(?a:[\w-]{{5,}}+(?:\.[\w-]*+){{2,4}})"),
     ("bearer", r"(?i:bearer)(?: ++|%20)(?![a-z]{1,15}(?![\w~+/=-]|\.\w))([\w.~+/=-]{6,})"),
     ("basic ", r"Basic (?![A-Z]?[a-z]*+(?![\w+/=]))([A-Za-z0-9+/]{12,}=*)"),
-    ("private key", r"(?s)-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY.*?(?:-----END [\w ]{1,40}-+|\Z)"),
     ("://", r"""://[^\s:/\["]*+:([^\s/"]+|(?!\d+/)[^\s@"]{1,256})@"""),
     ("://", r"://([\w-]{20,}+)@"),
-    ("://", r"(?i)[?&](?:key|sig|(?:x-\w{1,8}-)?signature)=([^\s&#\"']+)"),
-    ("hooks", r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"),
-    ("telegram", r"api\.telegram\.org/(?:file/)?bot(\d+:[\w-]+)"),
-    ("@tcp(", r":([^\s:]{1,256})@tcp\("),  # Go's address of a MySQL database
+    *(
+        (mark + start, r"(?i)[?&](?:key|sig|(?:x-\w{1,8}-)?signature)=([^\s&#\"']+)")
+        for mark in "?&"
+        for start in ("key=", "sig", "x-")
+    ),
     (":\\/\\/", r""":\\/\\/[^\s:/"]*+:([^\s/"]+)@"""),  # a URL in JSON that escapes slashes
-    ("curl", rf"""[\s"'](?:-u|--user){_GAP}[^\s:]{{0,128}}:(?!//)([^\s"']+)"""),
+    ("identified by", r"(?i)identified by '((?:[^']|'')*+)"),  # SQL
     *(
-        (hint, rf"""{command}{_UP_TO_FLAG}{flag}{_ARGUMENT}""")
-        for hint, command, flag in _PASSWORD_FLAGS
-    ),
-    ("password '", r"(?i)\b(?:with|encrypted|login) password '((?:[^']|'')*+)"),  # SQL
-    ("identified by", r"(?i)identified by '((?:[^']|'')*+)"),
-    (
-        " is",
-        r"(?i)\b(?:password|passphrase|passcode|pin)(?: for \S{1,64})? is:? "
-        r"(?=\S{0,64}\d)(\S*[^\s.,])",
-    ),
-    (
-        "password:",
-        r"(?im)password:[ \t]*+\r?\n[ \t]*+(?![a-z]++\s|[#\"'])([^\s:]++)(?!\S)[ \t]*+\r?$",
-    ),
-    # A name and its value as two members, in JSON, YAML or XML.
-    (
-        "value",
-        r"""(?i)(?:name|key)["']?[:=] ?["']?(?P<name>[\w./-]{1,128}+)["']?[,\s]{1,80}+"""
-        rf"""["']?value["']?[:=] ?{_VALUE}""",
-    ),
-    ("%", r"""%(?:3F|26|5B)(?P<name>[\w.-]++)(?:%5D)?(?:%3D|=)((?:(?!%26)[^\s&"']){1,256})"""),
-    ("form-data", r'name="(?P<name>[^"\n]{1,128})"\r?\n\r?\n([^\r\n]+)'),
-    ("</", r"<(?:\w{1,32}:)?(?P<name>[\w.-]{1,128}+) [^<>]{1,256}+(?<!/)>([^<\s][^<\r\n]*)"),
-    ("<![cdata[", r"(?s)<(?P<name>[\w.-]{1,128})><!\[CDATA\[(.{1,256}?)\]\]>"),
-    ("input_value=", r"(?m)^(?P<name>[\w.-]++)\n  [^\n]{1,256}input_value=(.{1,256}), input_type"),
-    ("kty", r"""["'](?:[dpqk]|d[pq]|qi)["']: ?["']([\w-]{16,})"""),  # a JWK, RFC 7518 §6
-]
-# These all hold a long run without a space, which most short text lacks.
-_LONG_RUN = re.compile(r"[\w.+/=-]{15}")
-_LONG_ROWS = [
-    *(
-        (start.lower(), rf"{re.escape(start)}(?<![A-Za-z0-9]{re.escape(start)}){rest}")
-        for start, rest in _PROVIDERS.items()
+        (word, rf"(?i)\b{word}(?: for \S{{1,64}})? is:? (?=\S{{0,64}}\d)(\S*[^\s.,])")
+        for word in ("password", "passphrase", "passcode", "pin")
     ),
     # A word, and then something that looks random: `API_KEY …`, `token is …`, `| password | …`.
     *(
         (word, rf"""(?i){word}(?: is| provided)?:?[ \t|*`"']{{1,40}}+{_RANDOM}""")
         for word in ("password", "secret", "token", "bearer", "api key", "api_key", "access_key")
     ),
+    (
+        "password:",
+        r"(?im)password:[ \t]*+\r?\n[ \t]*+(?![a-z]++\s|[#\"'])([^\s:]++)(?!\S)[ \t]*+\r?$",
+    ),
+    *((word + mark, _NAME_AND_VALUE) for word in ("name", "key") for mark in "\"':="),
 ]
-# A provider's key may also follow an escape, whose last character looks like part of a word.
-_AFTER_ESCAPE = "|".join(re.escape(start) + rest for start, rest in _PROVIDERS.items())
-_LONG_ROWS += [
+# These search the whole of a text that has their hint anywhere.
+_GIVEN = [
+    # A provider's key may also follow an escape, whose last character looks like part of a word.
+    ("\x1b", rf"\x1b\[[\d;]{{0,16}}m({_AFTER_ESCAPE})"),  # a terminal's colour
     ("\\", rf"\\[nrt]({_AFTER_ESCAPE})"),
     ("%", rf"%[0-9A-Fa-f]{{2}}({_AFTER_ESCAPE})"),
-    ("\x1b", rf"\x1b\[[\d;]{{0,16}}m({_AFTER_ESCAPE})"),  # a terminal's colour
+    ("%", r"""%(?:3F|26|5B)(?P<name>[\w.-]++)(?:%5D)?(?:%3D|=)((?:(?!%26)[^\s&"']){1,256})"""),
+    ("private key", r"(?s)-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY.*?(?:-----END [\w ]{1,40}-+|\Z)"),
+    ("hooks", r"(?:hooks\.slack\.com/services|discord(?:app)?\.com/api/webhooks)/([\w/-]+)"),
+    ("telegram", r"api\.telegram\.org/(?:file/)?bot(\d+:[\w-]+)"),
+    ("@tcp(", r":([^\s:]{1,256})@tcp\("),  # Go's address of a MySQL database
+    ("curl", rf"""[\s"'](?:-u|--user){_GAP}[^\s:]{{0,128}}:(?!//)([^\s"']+)"""),
+    *(
+        (hint, rf"""{command}{_UP_TO_FLAG}{flag}{_ARGUMENT}""")
+        for hint, command, flag in _PASSWORD_FLAGS
+    ),
+    ("password '", r"(?i)\b(?:with|encrypted|login) password '((?:[^']|'')*+)"),  # SQL
+    ("form-data", r'name="(?P<name>[^"\n]{1,128})"\r?\n\r?\n([^\r\n]+)'),
+    ("</", r"<(?:\w{1,32}:)?(?P<name>[\w.-]{1,128}+) [^<>]{1,256}+(?<!/)>([^<\s][^<\r\n]*)"),
+    ("<![cdata[", r"(?s)<(?P<name>[\w.-]{1,128})><!\[CDATA\[(.{1,256}?)\]\]>"),
+    ("input_value=", r"(?m)^(?P<name>[\w.-]++)\n  [^\n]{1,256}input_value=(.{1,256}), input_type"),
+    ("kty", r"""["'](?:[dpqk]|d[pq]|qi)["']: ?["']([\w-]{16,})"""),  # a JWK, RFC 7518 §6
 ]
+HINTS = frozenset(hint for hint, _ in _BEGINNING_WITH + _GIVEN)
 
 
-def _by_hint(rows: list[tuple[str, str]]) -> dict[str, list[str]]:
-    return {hint: [shape for each, shape in rows if each == hint] for hint, _ in rows}
+def matches(text: str, places: Places) -> Iterator[re.Match[str]]:
+    """Every match of a shape in `text`, given where the hints are."""
+    for hint, starts in places.items():
+        for shape in _compiled(hint, True):
+            end = 0
+            for start in starts:
+                if start >= end and (match := shape.match(text, start)):
+                    end = match.end()
+                    yield match
+        for shape in _compiled(hint, False):
+            yield from shape.finditer(text)
 
 
-_SHORT, _ALL = _by_hint(_ROWS), _by_hint(_ROWS + _LONG_ROWS)
-
-
-def matches(text: str, lower: str) -> list[re.Match[str]]:
-    """Every match of a shape in `text`, of which `lower` is the lower case."""
-    shapes = _ALL if _LONG_RUN.search(text) else _SHORT
-    return [
-        match
-        for hint in filter(lower.__contains__, shapes)
-        for shape in shapes[hint]
-        for match in re.finditer(shape, text)
-    ]
+@cache
+def _compiled(hint: str, at_hint: bool) -> list[re.Pattern[str]]:
+    rows = _BEGINNING_WITH if at_hint else _GIVEN
+    return [re.compile(shape) for each, shape in rows if each == hint]
