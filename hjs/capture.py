@@ -12,6 +12,7 @@ from hjs.capture_objects import Secret, attributes, simplify
 from hjs.redaction import REDACTED, Redaction, mask
 from hjs.redaction_known import Known, spellings
 from hjs.redaction_names import is_phrase
+from jep.canonical import MAX_SAFE_INTEGER
 
 MAX_SIZE = 1 << 20  # characters in one value, where every member counts for at least _MEMBER_SIZE
 MAX_DEPTH = 64
@@ -20,7 +21,6 @@ TRUNCATED = "[TRUNCATED]"
 
 _MEMBER_SIZE = 8
 _LOOK_AHEAD = 1 << 14  # so that a secret lying across the cut is still recognised
-_SAFE_INTEGER = 2**53 - 1  # RFC 7493 §2.2
 _NAME = re.compile(r"[a-z_.]+|[A-Z_]+")
 _NAMING_MEMBERS = ("name", "Name", "key", "Key", "ParameterKey", "field", "header", "selector")
 _NAMED_MEMBERS = ("value", "Value", "ParameterValue")
@@ -179,7 +179,7 @@ class Capture:
         if type(number) is float:
             if not math.isfinite(number):
                 return self._caveat("inexact", str(number))
-        elif not -_SAFE_INTEGER <= number <= _SAFE_INTEGER:
+        elif not -MAX_SAFE_INTEGER <= number <= MAX_SAFE_INTEGER:
             # Python refuses to write the longest integers in decimal.
             digits = str(number) if int(number).bit_length() < 2000 else hex(int(number))
             return self._caveat("inexact", self._text(digits))

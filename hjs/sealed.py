@@ -114,6 +114,18 @@ def check(body: dict[str, Any], event: dict[str, Any]) -> None:
 HANDLERS = {EXTENSION: check}
 
 
+def sealed_items(event: dict[str, Any]) -> list[dict[str, Any]]:
+    """The event's sealed evidence by slot; nothing if the extension is absent or malformed."""
+    if (body := event.get("ext", {}).get(EXTENSION)) is None:
+        return []
+    try:
+        check(body, event)
+    except Fault:
+        return []
+    items: list[dict[str, Any]] = body["items"]
+    return items
+
+
 def _is(pattern: re.Pattern[str], value: object) -> bool:
     return isinstance(value, str) and pattern.fullmatch(value) is not None
 

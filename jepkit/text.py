@@ -1,4 +1,4 @@
-"""Other people's text, made safe to show."""
+"""Numbers, times and other people's text, fit to show."""
 
 from datetime import UTC, datetime
 
@@ -9,6 +9,10 @@ def printable(value: object) -> str:
     if text.isprintable():
         return text
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def moment(seconds: float) -> str:

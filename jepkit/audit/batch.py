@@ -13,7 +13,8 @@ from jep.errors import Fault
 from jep.result import CHECKS, Result
 from jep.validation import Handler
 from jepkit.audit.oversight import Marked, concerns
-from jepkit.audit.report import Finding, Report, counted
+from jepkit.audit.report import Finding, Report
+from jepkit.text import counted
 
 EXTENSIONS: dict[str, Handler] = {**jac.HANDLERS, **hjs.HANDLERS, **sealed.HANDLERS}
 

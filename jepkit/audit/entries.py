@@ -7,6 +7,7 @@ from functools import cached_property, lru_cache
 from typing import NamedTuple
 
 from hjs import sealed
+from hjs.sealed import sealed_items
 from jep.canonical import Json, decode
 from jep.errors import Fault
 from jep.ledger import index
@@ -15,7 +16,7 @@ from jep.ledger.registry import Registry
 from jepkit.audit.batch import EXTENSIONS, Examined
 from jepkit.audit.index import fingerprint
 from jepkit.audit.report import Finding
-from jepkit.audit.supplied import digests_in, sealed_items
+from jepkit.audit.supplied import digests_in
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterator
 
 from jac.graph import Finding as LinkFinding
 from jac.graph import Graph
-from jepkit.audit.report import Finding, Report, Severity, counted
+from jepkit.audit.report import Finding, Report, Severity
+from jepkit.text import counted
 
 Excuse = Callable[[LinkFinding], bool]
 """Whether a finding comes only of the log being partial, as its reader was told."""

@@ -12,10 +12,11 @@ from jep.errors import Fault
 from jep.event import Event
 from jep.keys import PublicKey
 from jepkit.audit.options import Options
-from jepkit.audit.report import Report, counted
+from jepkit.audit.report import Report
 from jepkit.controls import scope
 from jepkit.controls.approval import rule
 from jepkit.controls.approval.rule import Action, Signed
+from jepkit.text import counted
 
 if TYPE_CHECKING:
     import sqlite3

@@ -16,10 +16,6 @@ _CORE_CHECKS = CHECKS[:5]
 _WORST_FIRST = ("fail", "indeterminate", "not_checked", "pass", "not_applicable")
 
 
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
-
-
 class Finding(NamedTuple):
     """`position` is None for the target as a whole, or where only a `span` can be named."""
 

@@ -5,12 +5,13 @@ from contextlib import suppress
 from typing import Any, NamedTuple
 
 import hjs
-from hjs import sealed
 from hjs.records import check_record, entry_digests
+from hjs.sealed import sealed_items
 from jep.canonical import Json, is_digest
 from jep.errors import Fault, JepError
 from jep.files import StrPath
-from jepkit.audit.report import Finding, Report, Severity, counted
+from jepkit.audit.report import Finding, Report, Severity
+from jepkit.text import counted
 from jepkit.traces.evidence import Piece, pieces
 
 
@@ -21,18 +22,6 @@ def digests_in(event: Json) -> set[str]:
     what = event["what"]
     cited = what.get("document") if isinstance(what, dict) else what
     return found | {cited} if is_digest(cited) else found
-
-
-def sealed_items(event: Json) -> list[Json]:
-    """The event's sealed evidence by slot; nothing if the extension is absent or malformed."""
-    if (body := event.get("ext", {}).get(sealed.EXTENSION)) is None:
-        return []
-    try:
-        sealed.check(body, event)
-    except Fault:
-        return []
-    items: list[Json] = body["items"]
-    return items
 
 
 class _Item(NamedTuple):

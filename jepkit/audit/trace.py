@@ -17,9 +17,10 @@ from jepkit.audit.links import check_links
 from jepkit.audit.options import Options
 from jepkit.audit.oversight import Oversight
 from jepkit.audit.pool import ordered_map
-from jepkit.audit.report import Finding, Report, counted
+from jepkit.audit.report import Finding, Report
 from jepkit.audit.scope import describe_scope
 from jepkit.audit.supplied import Supplied, digests_in
+from jepkit.text import counted
 from jepkit.traces import Record, TraceFile, check_wrapper, unwrap
 
 Accepted = tuple[int, str, bytes, PublicKey]

@@ -8,7 +8,8 @@ from jep.ledger.keyring import names_a_ledger
 from jep.ledger.registry import Registry
 from jep.ledger.statements import ORIGIN_PREFIX
 from jepkit.audit.options import Options
-from jepkit.audit.report import Report, counted
+from jepkit.audit.report import Report
+from jepkit.text import counted
 
 
 def trusted_keys(origin: str, given: Keys) -> tuple[Keys, str]:

@@ -5,11 +5,11 @@ from typer import Argument, Exit
 
 from jepkit import importing
 from jepkit.audit import Options
-from jepkit.audit.report import counted
 from jepkit.cli import parameters as p
 from jepkit.cli.output import EXIT, emit, progress, say
 from jepkit.cli.reports import finding_lines, indented
 from jepkit.cli.trust import FOR_ONE_EVENT, with_only
+from jepkit.text import counted
 
 
 @with_only(*FOR_ONE_EVENT, "partial", "jobs")

@@ -3,9 +3,9 @@ from typing import Annotated
 from typer import Option
 
 from jepkit import evidence
-from jepkit.audit.report import counted
 from jepkit.cli import parameters as p
 from jepkit.cli.output import emit, say
+from jepkit.text import counted
 
 _LIMITS = (
     "Backups, copies and earlier exports are beyond the reach of this command.",

@@ -4,13 +4,12 @@ import json
 from collections import Counter
 from collections.abc import Iterable, Iterator
 
-from jepkit.audit.report import counted
 from jepkit.cli.configuration_text import policy_title, short, state_of
 from jepkit.cli.layout import clipped, paragraph
 from jepkit.review import explanation as shape
 from jepkit.review.evidence import Evidence
 from jepkit.review.explanation import Explanation
-from jepkit.text import moment
+from jepkit.text import counted, moment
 
 _LABEL = 14
 _VALUE = 300

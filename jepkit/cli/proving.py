@@ -4,12 +4,11 @@ from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from hjs.sealed import Classification
+from hjs.sealed import Classification, sealed_items
 from jep.canonical import decode
 from jep.errors import JepError
 from jep.files import MAX_FILE_BYTES, create_private
 from jep.ledger import Checkpoint, Ledger, read
-from jepkit.audit.supplied import sealed_items
 from jepkit.cli import parameters as p
 from jepkit.cli.output import complain, say, write
 from jepkit.evidence import Disclosure

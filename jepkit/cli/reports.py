@@ -7,8 +7,7 @@ from collections.abc import Iterable, Iterator
 from itertools import groupby
 
 from jepkit.audit import Finding, Report
-from jepkit.audit.report import counted
-from jepkit.text import printable
+from jepkit.text import counted, printable
 
 _NOTES_SHOWN = 20
 _WIDEST = 100

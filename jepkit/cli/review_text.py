@@ -3,7 +3,6 @@
 import json
 from collections.abc import Iterable, Iterator, Sequence
 
-from jepkit.audit.report import counted
 from jepkit.cli.event_text import facts, name_of, rows
 from jepkit.cli.layout import clipped, paragraph, section, table
 from jepkit.controls.scope import Declared
@@ -16,6 +15,7 @@ from jepkit.review.outline import Branch, Tree
 from jepkit.review.showing import Detail
 from jepkit.review.summary import Summary
 from jepkit.review.verdict import Checked
+from jepkit.text import counted
 
 _FINDINGS = 10
 _PATH = 40

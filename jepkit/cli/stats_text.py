@@ -4,10 +4,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any
 
-from jepkit.audit.report import counted
 from jepkit.cli.layout import clipped, paragraph, table
 from jepkit.review.totals import Spend, Stats
-from jepkit.text import moment
+from jepkit.text import counted, moment
 
 _ROWS = 15
 _OUTCOMES = ("calls", "success", "failed", "cancelled", "unfinished")
@@ -74,7 +73,11 @@ def _spends(title: str, spends: list[Spend]) -> Iterator[str]:
     rows = [
         [
             _name(spend["name"]),
-            *(f"{n:,}" for n in (spend["calls"], spend["input_tokens"], spend["output_tokens"])),
+            f"{spend['calls']:,}",
+            *(
+                "-" if n is None else f"{n:,}"
+                for n in (spend["input_tokens"], spend["output_tokens"])
+            ),
             money(spend["cost"]) if spend["unpriced"] < spend["calls"] else "-",
             f"{spend['unpriced']:,}",
         ]

@@ -7,13 +7,11 @@ from typing import NamedTuple
 from hjs.capture import Captured
 from hjs.redaction import REDACTED
 from jep.event import new_id
+from jepkit.event_types import CLAIM, PUBLICATION, READ
 from jepkit.recorder.decision import Decision
 from jepkit.recorder.record import Record
 from jepkit.recorder.scope import Scope
 from jepkit.recorder.span import Call, Span, links_to
-
-CLAIM = "jepkit.claim"
-PUBLICATION = "jepkit.publication"
 
 MAX_SOURCES = 100  # of one claim
 
@@ -74,7 +72,7 @@ def _reads(decision: Decision, sources: Record | Iterable[Record]) -> list[Recor
     reads = [sources] if isinstance(sources, Record) else list(sources)
     for read in reads:
         what = read.unsigned["what"] if isinstance(read, Record) else {}
-        if what.get("type") != "jepkit.read" or read.unsigned["aud"] != decision.scribe.origin:
+        if what.get("type") != READ or read.unsigned["aud"] != decision.scribe.origin:
             raise TypeError("a claim's source is what `read` returned, in this ledger")
     if len(reads) > MAX_SOURCES:
         raise ValueError(f"a claim can have at most {MAX_SOURCES} sources")

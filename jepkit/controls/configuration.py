@@ -12,16 +12,13 @@ from hjs import sealed
 from jep.canonical import Json, decode
 from jep.errors import Fault
 from jep.ledger import Transaction, View, index
+from jepkit.event_types import ACTIVATION, CONFIGURATION, POLICY
 from jepkit.recorder import rehearsal
 from jepkit.recorder.labels import checked
 from jepkit.recorder.lower import LowerLevel
 from jepkit.recorder.record import Record
 from jepkit.recorder.scope import Scope
 from jepkit.recorder.span import Call, Span, links_to
-
-POLICY = "jepkit.policy"
-CONFIGURATION = "jepkit.configuration"
-ACTIVATION = "jepkit.activation"
 
 
 @runtime_checkable

@@ -8,6 +8,7 @@ import jep
 from jep.canonical import Json
 from jep.errors import JepError
 from jepkit.controls import citations
+from jepkit.event_types import DECISION, PROPOSAL, REVIEW, TRANSITION
 from jepkit.recorder import carry
 from jepkit.recorder.decision import Decision
 from jepkit.recorder.labels import Labels, one_of
@@ -24,9 +25,6 @@ Risk = Literal["informational", "reversible", "sensitive"]
 Verdict = Literal["confirmed", "rejected"]
 Earlier = Decision | str | int  # or its token from `carry`, its position, its id or its hash
 
-PROPOSAL = "jepkit.proposal"
-REVIEW = "jepkit.review"
-TRANSITION = "jepkit.transition"
 
 RELATIONS = {  # how a decision stands to an earlier one, and the JAC relation that says so
     "continues": "derived-from",
@@ -137,7 +135,7 @@ def _earlier(
     with recorder.scribe.journal.ledger.transaction() as transaction:
         event = jep.Event(transaction.view.entry(locate(transaction.view, earlier)))
     what: Json = event.fields["what"] if isinstance(event.fields["what"], dict) else {}
-    if what.get("type") != "jepkit.decision":
+    if what.get("type") != DECISION:
         raise JepError("the earlier event is not a decision")
     if what.get("phase") != "end":
         return Pinned(event.identity, event.hash), later, labels

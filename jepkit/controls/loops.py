@@ -4,9 +4,8 @@ import inspect
 from collections.abc import AsyncIterator, Callable, Iterator
 
 from jep.errors import JepError
+from jepkit.event_types import ESCALATION
 from jepkit.recorder import Record, Recorder, Span
-
-ESCALATION = "jepkit.escalation"
 
 
 class Exhausted(Exception):

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from jep.canonical import Json
 from jep.errors import Fault
 from jep.event import Event
+from jepkit.event_types import REFUSAL
 from jepkit.recorder.scope import Scope
 from jepkit.recorder.span import Call, Span
-
-REFUSAL = "jepkit.refusal"
 
 
 def in_place_of(call: Span, what: Json) -> Span:

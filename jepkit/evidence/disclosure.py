@@ -5,11 +5,10 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
 from hjs import sealed
-from hjs.sealed import Classification
+from hjs.sealed import Classification, sealed_items
 from jep.canonical import Json, decode
 from jep.errors import Fault, JepError
 from jep.ledger import Ledger, View
-from jepkit.audit.supplied import sealed_items
 
 ACCESS = "jepkit.access"
 

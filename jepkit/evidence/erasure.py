@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
 from hjs import sealed
+from hjs.sealed import sealed_items
 from jep.canonical import Json, decode, is_digest
 from jep.database import DamagedError
 from jep.errors import JepError
@@ -14,7 +15,6 @@ from jep.ledger import Ledger, View, read, statements
 from jep.ledger.merkle import Edge, leaf_hash
 from jep.ledger.state import State
 from jep.ledger.store import SLOTS
-from jepkit.audit.supplied import sealed_items
 
 _ITEMS_PER_EVENT = 20_000
 

@@ -29,7 +29,7 @@ from jepkit.audit.batch import batched, describe_signatures
 from jepkit.audit.links import link_findings
 from jepkit.audit.options import Options
 from jepkit.audit.pool import ordered_map
-from jepkit.audit.report import Finding, Report, counted
+from jepkit.audit.report import Finding, Report
 from jepkit.audit.scope import describe_scope
 from jepkit.audit.supplied import Supplied
 from jepkit.audit.targets import SELECTION
@@ -41,6 +41,7 @@ from jepkit.proofs.choosing import engagement_of
 from jepkit.proofs.excerpt import Excerpt, Proven
 from jepkit.proofs.heads import check_expected
 from jepkit.proofs.selection import Selection, keys_named
+from jepkit.text import counted
 
 _MAX_POSITION = 1 << 53
 

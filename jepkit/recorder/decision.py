@@ -8,6 +8,7 @@ from typing import Any, Literal, get_args
 
 import jep
 from jep.canonical import Json
+from jepkit.event_types import MODEL, READ
 from jepkit.recorder.labels import one_of
 from jepkit.recorder.record import Record
 from jepkit.recorder.scope import Scope
@@ -54,7 +55,7 @@ class Decision(Span):
         content: bytes | str = bytes(data)
         with suppress(UnicodeDecodeError):
             content = str(data, "utf-8")
-        step = self.step("jepkit.read", "read", "read_only")
+        step = self.step(READ, "read", "read_only")
         if source is not None:
             step.attach({"source": source})
         step.attach({"content": content})
@@ -83,7 +84,7 @@ class Decision(Span):
 
         Only a salted digest of `prompt` is kept, unless `store_prompt` is true.
         """
-        step = self.step("jepkit.model", "ask", "external_call")
+        step = self.step(MODEL, "ask", "external_call")
         if prompt is not NOTHING:
             labels = self.labels if store_prompt else {"capture": "digest"}
             step.keep("input", step.capture(prompt), labels)

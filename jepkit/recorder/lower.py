@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Unpack, get_args
 from jep.canonical import Json
 from jep.event import judgment
 from jep.shape import check_shape
+from jepkit.event_types import CALL
 from jepkit.recorder import carry, scope
 from jepkit.recorder.labels import Kind, Labels, SideEffect, checked, one_of
 from jepkit.recorder.record import Record
@@ -36,7 +37,7 @@ class LowerLevel:
         agent: str,
         action: str,
         *,
-        type: str = "jepkit.call",
+        type: str = CALL,
         kind: Kind = "agent",
         side_effect: SideEffect = "unspecified",
         input: object = NOTHING,

@@ -16,6 +16,7 @@ from jep.keys import Keys
 from jep.ledger import Ledger
 from jepkit.controls.approval.approvers import Approvers
 from jepkit.duration import Duration
+from jepkit.event_types import CALL, DECISION, HANDOFF
 from jepkit.recorder import carry, lifetime, scope
 from jepkit.recorder.arguments import Binder
 from jepkit.recorder.blocks import block
@@ -113,7 +114,7 @@ class Recorder(LowerLevel):
         `requires_approval` is True or a number of people, and `rate_limit` is like "10/hour".
         Each of `before` gets the span ahead of its start, and stops the call by raising.
         """
-        call = self._call("jepkit.call", agent, action, kind, side_effect, after, labels)
+        call = self._call(CALL, agent, action, kind, side_effect, after, labels)
         binder = Binder
         if rate_limit is not None:
             from jepkit.controls.rate_limit import RateLimit
@@ -166,7 +167,7 @@ class Recorder(LowerLevel):
 
         labels, links, before = unfold(self, agent, terms)
         further = (*links, *self._further(after))
-        call = self._call("jepkit.decision", agent, action, kind, side_effect, further, labels)
+        call = self._call(DECISION, agent, action, kind, side_effect, further, labels)
         return Trace(self, Envelope, call, input, before=before)
 
     def configure(self, agent: str, **parts: "Unpack[Parts]") -> str:
@@ -192,7 +193,7 @@ class Recorder(LowerLevel):
         span = self.current() if agent is None else None
         if span is None and agent is None:
             raise ValueError("a handoff outside a traced call needs agent=")
-        what = {"type": "jepkit.handoff", "action": "handoff", "delegatee": to, "scope": task}
+        what = {"type": HANDOFF, "action": "handoff", "delegatee": to, "scope": task}
         what |= {"actor_kind": span.what["actor_kind"] if span else "agent"}
         evidence = {} if input is NOTHING else {"input": input}
         who = span.who if span else str(agent)

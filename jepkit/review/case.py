@@ -8,8 +8,9 @@ from typing import Any, NoReturn
 import jep
 from hjs.capture import Capture
 from hjs.redaction import Redaction
+from hjs.sealed import sealed_items
 from jep.errors import Fault
-from jepkit.audit.supplied import sealed_items
+from jepkit.event_types import CALL, READ
 from jepkit.review.configurations import Configuration, Held, PolicyVersion
 from jepkit.review.decisions import Dossier, Step
 from jepkit.review.evidence import Evidence
@@ -44,7 +45,7 @@ class Case:
     ) -> None:
         self._dossier, self._configuration = dossier, configuration
         self._policies, self._held = policies, held
-        self._unused = leading_up(dossier, "jepkit.call")
+        self._unused = leading_up(dossier, CALL)
         self.doubt: str | None = None
         """The first thing that the rule could not be given, even if it went on without."""
 
@@ -160,7 +161,7 @@ def leading_up(dossier: Dossier, type: str) -> list[Step]:
 
 
 def cited(dossier: Dossier) -> list[Step]:
-    reads = leading_up(dossier, "jepkit.read")
+    reads = leading_up(dossier, READ)
     return [step for step in reads if step.first.what.get("role") != "outcome"]
 
 

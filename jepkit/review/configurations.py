@@ -10,16 +10,13 @@ from hjs.sealed import Classification
 from jep.errors import Fault, JepError
 from jep.ledger import index
 from jep.ledger.view import END
+from jepkit.event_types import ACTIVATION, CONFIGURATION, POLICY
 from jepkit.review.decisions import Dossier, parents_of, require_verified, verified
 from jepkit.review.evidence import Evidence, evidence_of
 from jepkit.review.item import Item, members, text
 from jepkit.review.source import Source
 from jepkit.review.summary import when_of
 from jepkit.review.verdict import Checked, Shown
-
-POLICY = "jepkit.policy"
-CONFIGURATION = "jepkit.configuration"
-ACTIVATION = "jepkit.activation"
 
 _HASH = re.compile(r"(?:hmac-sha256:)?([0-9a-f]{8,64})")
 

@@ -6,11 +6,10 @@ from dataclasses import dataclass, field
 from jep.errors import Fault, JepError
 from jep.ledger import index
 from jepkit.controls.approval.rule import ANSWER, ON_BEHALF, is_a
+from jepkit.event_types import DECISION
 from jepkit.review import calls
 from jepkit.review.item import Item
 from jepkit.review.verdict import Shown
-
-DECISION = "jepkit.decision"
 
 
 @dataclass(eq=False)

@@ -7,11 +7,10 @@ from typing import Any, Literal, TypedDict
 
 import hjs
 from hjs import sealed
-from hjs.sealed import CLASSIFICATIONS, Classification
+from hjs.sealed import CLASSIFICATIONS, Classification, sealed_items
 from jep.errors import Fault
 from jep.ledger import Ledger, index, statements
 from jep.ledger.export import EVIDENCE
-from jepkit.audit.supplied import sealed_items
 from jepkit.evidence import Disclosure
 from jepkit.review.item import Item
 from jepkit.review.supplied import Found, look_up

@@ -5,6 +5,21 @@ from collections.abc import Iterator
 from hjs.sealed import CLASSIFICATIONS, EXTENSION, Classification
 from jep.errors import Fault, JepError
 from jepkit.controls.approval.rule import REQUEST
+from jepkit.event_types import (
+    CALL,
+    CLAIM,
+    CONFIGURATION,
+    DECISION,
+    ESCALATION,
+    MODEL,
+    POLICY,
+    PROPOSAL,
+    PUBLICATION,
+    READ,
+    REFUSAL,
+    REVIEW,
+    TRANSITION,
+)
 from jepkit.review import explanation as shape
 from jepkit.review.admissions import Admissions
 from jepkit.review.configurations import Held, held_by, in_force, own_policies, policy_of
@@ -24,10 +39,8 @@ from jepkit.review.source import Source
 from jepkit.review.summary import document_of, when_of
 from jepkit.review.verdict import Shown
 
-READ = "jepkit.read"
-
 _ROLES: tuple[EvidenceClass, ...] = ("source", "execution", "authority", "outcome")
-_AUTHORITY = ("jepkit.review", REQUEST, "jepkit.policy", "jepkit.configuration")
+_AUTHORITY = (REVIEW, REQUEST, POLICY, CONFIGURATION)
 
 
 def explain(
@@ -53,7 +66,7 @@ def explain(
     held = held_by(shown, items, evidence, "explain")
     abouts = (held.get(each.position, {}).get("about") for each in starts)
     admissions = Admissions(shown)
-    calls = dossier.of_type("jepkit.call")
+    calls = dossier.of_type(CALL)
     requests = dossier.of_type(REQUEST)
     approvals = {call: admissions.of(call.first) for call in calls}
     labels = [members(members(item.fields.get("ext")).get(EXTENSION)) for item in own]
@@ -64,20 +77,20 @@ def explain(
         "action": text(first.what.get("action")),
         "risk": strictest(text(each.what.get("risk")) for each in starts),
         "about": next(filter(None, abouts), None),
-        "proposals": [_proposal(step.first, held) for step in dossier.own("jepkit.proposal")],
+        "proposals": [_proposal(step.first, held) for step in dossier.own(PROPOSAL)],
         "inputs": [_input(step.first, held) for step in dossier.of_type(READ)],
         "approvals": [approval for found in approvals.values() for approval in found],
         "rejections": [each for step in requests for each in admissions.rejections(step.first)],
-        "reviews": [_review(step.first, held) for step in dossier.own("jepkit.review")],
+        "reviews": [_review(step.first, held) for step in dossier.own(REVIEW)],
         "policies": [policy_of(policy, held) for policy in policies],
         "configuration": stored.describe(held) if stored else None,
         "rule": next(filter(None, map(text, rules)), None),
-        "models": [_model(step) for step in dossier.of_type("jepkit.model")],
+        "models": [_model(step) for step in dossier.of_type(MODEL)],
         "calls": [_call(call, held, any(map(approvals.get, call.outward()))) for call in calls],
         "setbacks": list(_setbacks(dossier)),
-        "transitions": [_transition(step.first) for step in dossier.own("jepkit.transition")],
+        "transitions": [_transition(step.first) for step in dossier.own(TRANSITION)],
         "outcomes": [_outcome(block, held) for block in dossier.blocks],
-        "claims": [_claim(shown, step.first, held) for step in dossier.own("jepkit.claim")],
+        "claims": [_claim(shown, step.first, held) for step in dossier.own(CLAIM)],
         "earlier": _related(earlier, first) if earlier else None,
         "later": [_related(step.first, step.first) for step in dossier.later],
         "classification": max(levels, key=CLASSIFICATIONS.index, default=None),
@@ -186,9 +199,9 @@ def _related(other: Item, later: Item) -> shape.Related:
 def _setbacks(dossier: Dossier) -> Iterator[shape.Setback]:
     for step in dossier.steps:
         what = step.first.what
-        if step.type == "jepkit.refusal":
+        if step.type == REFUSAL:
             detail = f"refused: {what.get('code')}"
-        elif step.type == "jepkit.escalation":
+        elif step.type == ESCALATION:
             detail = f"escalated to {what.get('to')} after {what.get('attempts')} attempts"
         else:
             continue
@@ -201,9 +214,9 @@ def class_of(item: Item, name: str) -> EvidenceClass:
         return next((role for role in _ROLES if role == item.what.get("role")), "source")
     if type in _AUTHORITY or name == "approvals":
         return "authority"
-    if type == "jepkit.decision":
+    if type == DECISION:
         return "source" if name in ("input", "about") else "outcome"
-    return "outcome" if type in ("jepkit.claim", "jepkit.publication") else "execution"
+    return "outcome" if type in (CLAIM, PUBLICATION) else "execution"
 
 
 def _time(value: object) -> int | None:

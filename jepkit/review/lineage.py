@@ -11,6 +11,7 @@ from jep.canonical import is_digest
 from jep.errors import JepError
 from jep.files import StrPath
 from jepkit.audit.supplied import digests_in
+from jepkit.event_types import CLAIM
 from jepkit.review import calls
 from jepkit.review.ancestry import Ancestry, Document, Gap, Node, followed, node
 from jepkit.review.item import Item
@@ -43,7 +44,7 @@ def trace(source: Source, name: str | int) -> Basis:
     item = calls.end_of(source, item) or item
     ancestry = Ancestry(shown, item)
     documents, parents = ancestry.documents(), followed(ancestry.nodes[item.position])
-    is_claim = item.what.get("type") == "jepkit.claim" and not item.bad
+    is_claim = item.what.get("type") == CLAIM and not item.bad
     return {
         **shown.checked(),
         "event": ancestry.nodes[item.position],

@@ -10,16 +10,11 @@ from urllib.parse import quote
 from hjs.sealed import Classification
 from jep import base64url
 from jep.canonical import Json
+from jepkit.event_types import CLAIM, CONFIGURATION, DECISION, POLICY
 from jepkit.review import calls
 from jepkit.review.admissions import Admissions
-from jepkit.review.configurations import CONFIGURATION, POLICY, as_text, held_by
-from jepkit.review.decisions import (
-    DECISION,
-    earlier_of,
-    inside,
-    raise_first_finding,
-    require_verified,
-)
+from jepkit.review.configurations import as_text, held_by
+from jepkit.review.decisions import earlier_of, inside, raise_first_finding, require_verified
 from jepkit.review.evidence import Evidence
 from jepkit.review.explain import class_of
 from jepkit.review.item import Item
@@ -141,7 +136,7 @@ def _particular(shown: Shown, item: Item, evidence: dict[str, Evidence]) -> Iter
         for member, property in ("fetched_at", "jk:observedAt"), ("effective_at", "jk:effectiveAt"):
             yield from [(this, property, time)] if (time := _time(what.get(member))) else []
     parents = [parent for _, parent, exact in shown.source.parents(item) if parent and exact]
-    if type == "jepkit.claim" and "claim" in evidence:
+    if type == CLAIM and "claim" in evidence:
         for digest in filter(None, map(document_of, parents)):
             yield _named(evidence["claim"]["digest"]), "prov:wasDerivedFrom", _named(digest)
     if type in (POLICY, CONFIGURATION):

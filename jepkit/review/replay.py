@@ -12,6 +12,7 @@ from hjs.redaction import Redaction
 from hjs.sealed import Classification
 from jep.errors import JepError
 from jepkit.controls.approval.exact import is_exact
+from jepkit.event_types import MODEL
 from jepkit.recorder.rehearsal import Recorded, rehearsing
 from jepkit.review import configurations
 from jepkit.review.case import Case, cited, deciding, flaw_of, leading_up, same
@@ -126,7 +127,7 @@ def _unfit(dossier: Dossier) -> str | None:
         return "only a part of the ledger is here"
     if dossier.unverified:
         return f"event {min(dossier.unverified)} in it does not verify"
-    if leading_up(dossier, "jepkit.model"):
+    if leading_up(dossier, MODEL):
         return "a model was sampled"
     return None if cited(dossier) else "nothing was cited"
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar
 
 from jep.ledger.view import END
+from jepkit.event_types import CALL
 from jepkit.review.decisions import Dossier, Step
 from jepkit.review.evidence import Evidence
 from jepkit.review.explanation import Answers, Lack, Stated
@@ -71,7 +72,7 @@ def _reversible(answers: Answers, dossier: Dossier) -> Missing:
 
 def _sensitive(answers: Answers, dossier: Dossier) -> Missing:
     approved = {call["position"] for call in answers["calls"] if call["approved"]}
-    acts = [step for step in dossier.of_type("jepkit.call") if _acts(step)]
+    acts = [step for step in dossier.of_type(CALL) if _acts(step)]
     for step in acts:
         if step.first.position not in approved:
             action, position = step.first.what.get("action"), step.first.position

@@ -5,11 +5,13 @@ from typing import Any, TypedDict
 from jep.canonical import MAX_SAFE_INTEGER, is_digest
 from jep.ledger import statements
 from jep.result import Status
-from jepkit.audit.report import counted
+from jepkit.controls.scope import SCOPE
+from jepkit.event_types import CLAIM, ESCALATION, GAP, MODEL
 from jepkit.evidence import ACCESS
 from jepkit.review import calls
 from jepkit.review.item import Item, members, text
 from jepkit.review.source import Source
+from jepkit.text import counted
 
 
 class Usage(TypedDict):
@@ -61,6 +63,7 @@ _OWN_ACTIONS = {
     statements.IMPORT: "append from a trace",
     statements.ERASURE: "erase evidence",
     ACCESS: "disclose evidence",
+    SCOPE: "declare the scope",
 }
 _VERBS = {"J": "judgment", "D": "delegation", "T": "termination", "V": "verification"}
 
@@ -117,12 +120,12 @@ def document_of(item: Item) -> str | None:
 
 
 def dropped_by(item: Item) -> int:
-    is_gap = item.what.get("type") == "jepkit.gap"
+    is_gap = item.what.get("type") == GAP
     return int(_amount(item.what.get("dropped")) or 0) if is_gap else 0
 
 
 def usage_of(item: Item) -> Usage | None:
-    if (what := item.what).get("type") != "jepkit.model":
+    if (what := item.what).get("type") != MODEL:
         return None
     return {
         "model": text(what.get("model")),
@@ -139,9 +142,9 @@ def _detail(item: Item) -> str | None:
     what = item.what
     if delegatee := text(what.get("delegatee")):
         return f"to {delegatee}" + (f": {scope}" if (scope := text(what.get("scope"))) else "")
-    if what.get("type") == "jepkit.escalation":
+    if what.get("type") == ESCALATION:
         return f"exhausted, escalated to {text(what.get('to'))}"
-    if what.get("type") == "jepkit.claim":
+    if what.get("type") == CLAIM:
         return None if what.get("sources") else "uncited"
     if dropped := dropped_by(item):
         return f"{dropped:,} not recorded"

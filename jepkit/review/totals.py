@@ -8,6 +8,7 @@ from typing import TypedDict
 from jep.errors import Fault
 from jep.event import without_signature
 from jep.ledger import Checkpoint
+from jepkit.event_types import ESCALATION, READ
 from jepkit.review import calls
 from jepkit.review.item import Item, text
 from jepkit.review.source import Source
@@ -39,8 +40,9 @@ class Spend(TypedDict):
 
     name: str | None
     calls: int
-    input_tokens: float
-    output_tokens: float
+    input_tokens: float | None
+    """None if no call reported any."""
+    output_tokens: float | None
     cost: float
     unpriced: int
 
@@ -73,15 +75,15 @@ class Stats(Checked):
 @dataclass
 class _Spending:
     calls: int = 0
-    input_tokens: float = 0
-    output_tokens: float = 0
+    input_tokens: float | None = None
+    output_tokens: float | None = None
     cost: Decimal = Decimal(0)
     unpriced: int = 0
 
     def add(self, usage: Usage) -> None:
         self.calls += 1
-        self.input_tokens += usage["input_tokens"] or 0
-        self.output_tokens += usage["output_tokens"] or 0
+        self.input_tokens = _plus(self.input_tokens, usage["input_tokens"])
+        self.output_tokens = _plus(self.output_tokens, usage["output_tokens"])
         self.cost += Decimal(str(usage["cost"] or 0))
         self.unpriced += usage["cost"] is None
 
@@ -149,9 +151,9 @@ class Totals:
         self._counts["events"] += 1
         if source.is_own(item):
             self._counts["own"] += 1
-        elif item.what.get("type") == "jepkit.read":
+        elif item.what.get("type") == READ:
             self._counts["reads"] += 1
-        elif item.what.get("type") == "jepkit.escalation":
+        elif item.what.get("type") == ESCALATION:
             self._counts["exhausted_loops"] += 1
         elif dropped := dropped_by(item):
             self._counts["dropped"] += dropped
@@ -235,6 +237,10 @@ class Totals:
 
 def stats(source: Source) -> Stats:
     return Totals().update(source)
+
+
+def _plus(total: float | None, reported: float | None) -> float | None:
+    return total if reported is None else (total or 0) + reported
 
 
 def _outcomes(counts: Counter[str]) -> Outcomes:

@@ -8,10 +8,11 @@ from hjs.sealed import Classification
 from jep.errors import JepError
 from jepkit import review
 from jepkit.controls.approval.rule import REQUEST
+from jepkit.event_types import DECISION
 from jepkit.recorder.labels import SideEffect
 from jepkit.review.admissions import Admissions
 from jepkit.review.configurations import configuration
-from jepkit.review.decisions import DECISION, decision_of
+from jepkit.review.decisions import decision_of
 from jepkit.review.explain import explain
 from jepkit.review.listing import LIMIT
 from jepkit.review.source import Source

@@ -11,13 +11,12 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from jepkit.audit.report import counted
 from jepkit.cli.configuration_text import policy_title, state_of
 from jepkit.cli.layout import clipped
 from jepkit.cli.stats_text import money
-from jepkit.review.decisions import DECISION
+from jepkit.event_types import DECISION
 from jepkit.review.listing import STATUSES
-from jepkit.text import moment, printable
+from jepkit.text import counted, moment, printable
 from jepkit.viewer.pages import SIDE_EFFECTS
 
 PLACES = 3

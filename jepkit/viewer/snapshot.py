@@ -6,7 +6,7 @@ from pathlib import Path
 
 from jep.errors import JepError
 from jep.result import Status
-from jepkit.review.decisions import DECISION
+from jepkit.event_types import DECISION
 from jepkit.viewer import pages
 from jepkit.viewer.pages import Page
 from jepkit.viewer.rendering import PLACES, render

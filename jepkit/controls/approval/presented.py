@@ -1,12 +1,12 @@
 """The tokens and the idempotency key that `recorder.approval(...)` offers to a block."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
 from contextvars import ContextVar
 
 from jep.canonical import Json
 from jep.errors import Fault
 from jepkit.controls.approval.messages import Token
+from jepkit.recorder.blocks import block
 
 MAX_TOKENS = 100
 
@@ -40,7 +40,7 @@ def presented_to(origin: str) -> Presented:
     return _current.get({}).get(origin) or Presented()
 
 
-@contextmanager
+@block
 def presenting(origin: str, texts: Sequence[str | bytes], key: str | None) -> Iterator[Presented]:
     presented = Presented(texts, presented_to(origin).key if key is None else key)
     outer = _current.get({})

@@ -11,6 +11,7 @@ from langgraph.constants import TAG_HIDDEN
 from langgraph.errors import GraphBubbleUp, ParentCommand
 
 from jep.canonical import Json
+from jepkit.event_types import MODEL
 from jepkit.integrations import calls
 from jepkit.integrations.langgraph.runs import Run
 from jepkit.recorder import Recorder, Span
@@ -77,7 +78,7 @@ class JepkitCallbackHandler(GraphCallbackHandler):
             self._enter(about)[0],
             about,
             "ask",
-            type="jepkit.model",
+            type=MODEL,
             side_effect="external_call",
             what={"model": str(model)},
             before=[lambda span: self._prompt(span, prompts[0] if len(prompts) == 1 else prompts)],

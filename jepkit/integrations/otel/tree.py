@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from opentelemetry.sdk.trace import ReadableSpan
 from opentelemetry.trace import format_span_id, format_trace_id
 
+from jepkit.event_types import CALL, GAP, MODEL
 from jepkit.integrations import calls
 from jepkit.integrations.otel.conventions import GenAiSpan, is_genai
 from jepkit.recorder import Record, Recorder, Span, scope
@@ -96,7 +97,7 @@ class Writer:
         node.ended, node.failures = None, ()
 
     def report_loss(self, spans: int) -> None:
-        what = {"type": "jepkit.gap", "action": "record_spans", "actor_kind": "system"}
+        what = {"type": GAP, "action": "record_spans", "actor_kind": "system"}
         what |= {"side_effect": "read_only", "status": "failed"}
         self._recorder.record(self._agent, what | {"dropped": spans}, parent=None)
 
@@ -122,7 +123,7 @@ class Writer:
             read.conversation,
             str(read.agent or (outer.who if outer else self._agent)),
             read.action,
-            type="jepkit.model" if read.is_model else "jepkit.call",
+            type=MODEL if read.is_model else CALL,
             kind="tool" if read.is_tool else "agent",
             side_effect="external_call" if read.is_model else side_effect or "unspecified",
             what={

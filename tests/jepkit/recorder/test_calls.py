@@ -417,6 +417,8 @@ def test_an_exception_that_cannot_be_assigned_to_passes_every_block(recorder, pa
     with pytest.raises(Frozen), recorder.batch(), recorder.context(engagement="e"):
         look()
         raise Frozen(1)
+    with pytest.raises(Frozen), recorder.approval():
+        raise Frozen(2)
     assert len(written(path)) == 1
     look()
     assert "engagement" not in written(path)[1].what

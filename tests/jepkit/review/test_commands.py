@@ -159,7 +159,7 @@ def test_totals_continue_and_notice_another_ledger(tmp_path):
     assert found == ask(ledger, review.stats)
     assert (found["calls"]["calls"], found["calls"]["unfinished"]) == (6, 0)
     tiers = [(t["name"], t["cost"], t["input_tokens"], t["unpriced"]) for t in found["by_tier"]]
-    assert tiers == [("top", 2, 0, 1), ("cheap", 0.3, 30, 0)]
+    assert tiers == [("top", 2, None, 1), ("cheap", 0.3, 30, 0)]
     assert [found["escalations"][name] for name in ("calls", "cost", "changed")] == [2, 2, 1]
     other = coding_agent(tmp_path / "other.db")
     assert ask(other, totals.update) == ask(other, review.stats)

@@ -228,7 +228,8 @@ def test_the_rule_gets_the_decision_s_own_policy_unless_another_is_asked_for(rec
     [
         (object(), object(), "cannot tell"),
         (iter([1]), iter([2]), "cannot tell"),
-        ({"held": {8, 0}}, {"held": {0, 8}}, "cannot tell"),
+        ({"held": {8, 0}}, {"held": {0, 8}}, "same"),
+        (dict.fromkeys([8, 0]).keys(), {0, 8}, "cannot tell"),
         ({8, 0}, {8, 1}, "different"),
         ([8, 0], [0, 8], "different"),
         (Decimal(1), Decimal(1), "same"),
