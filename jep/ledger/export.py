@@ -19,7 +19,7 @@ from jep.keys import Keys
 from jep.ledger.checkpoint import tidy
 from jep.ledger.merkle import HASH_SIZE, Edge, leaf_hash
 from jep.ledger.state import State
-from jep.ledger.store import is_url
+from jep.ledger.store import local_folder
 from jep.ledger.view import KeptHead, Row, View
 
 FORMAT = 1
@@ -36,9 +36,7 @@ EVIDENCE = "evidence.jsonl"
 @contextmanager
 def new_folder(path: StrPath) -> Iterator[Path]:
     """A draft folder that becomes `path` when it is complete. Nothing is ever overwritten."""
-    if is_url(str(path).replace(":/", "://", 1)):  # `Path` has folded the slashes
-        raise JepError("an export goes to a folder, not to a database")
-    target = Path(path).absolute()
+    target = local_folder(path, "an export").absolute()
     try:
         if target.exists() and (not target.is_dir() or any(target.iterdir())):
             raise JepError(f"{path} exists and is not an empty folder")

@@ -9,6 +9,7 @@ from threading import RLock
 from typing import Any, Protocol
 
 from jep.database import StoreError
+from jep.errors import JepError
 from jep.extras import needs_extra
 from jep.files import StrPath
 
@@ -93,6 +94,13 @@ def is_url(location: StrPath) -> bool:
     """Whether a location names a server, however badly. Such a one is never taken for a file."""
     text = os.fspath(location)
     return bool(_SERVER.search(text) or (_LOGIN.search(text) and not _is_in_a_folder(text)))
+
+
+def local_folder(path: StrPath, owner: str) -> Path:
+    """For a folder that is made with its parents, whose names would then spell out a password."""
+    if is_url(str(path).replace(":/", "://", 1)):  # `Path` has folded the slashes
+        raise JepError(f"{owner} goes to a folder, not to a database")
+    return Path(path)
 
 
 def _is_in_a_folder(text: str) -> bool:

@@ -5,7 +5,7 @@ import logging
 import pickle
 from collections.abc import Callable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from importlib.metadata import version
 from typing import Any, TypeVar
 
@@ -35,30 +35,31 @@ def dask_executor(address: str) -> Iterator[Executor]:
     except Exception as error:  # Dask has no base class for its errors
         cause = str(error) or f"no answer in {CONNECT_SECONDS} s"
         raise JepError(f"cannot reach the Dask scheduler at {address}: {cause}") from None
-    try:
-        with _failing_clearly():
-            executor = _Cluster(client)
+    with _without_tracebacks():
         try:
-            yield executor
+            with _failing_clearly():
+                executor = _Cluster(client)
+            try:
+                yield executor
+            finally:
+                executor.shutdown(wait=False, cancel_futures=True)
         finally:
-            executor.shutdown(wait=False, cancel_futures=True)
-    finally:
-        _close(client)
+            with suppress(OSError):
+                client.close()
 
 
-def _close(client: Any) -> None:
-    """Dask logs a traceback if this cuts short its attempt to reach a lost scheduler."""
+@contextmanager
+def _without_tracebacks() -> Iterator[None]:
+    """Dask logs some when it loses its scheduler, which we report in one line."""
 
     def is_news(record: logging.LogRecord) -> bool:
         return not record.exc_info
 
-    log = logging.getLogger("distributed.client")
-    log.addFilter(is_news)
-    try:
-        with suppress(OSError):
-            client.close()
-    finally:
-        log.removeFilter(is_news)
+    with ExitStack() as stack:
+        for log in map(logging.getLogger, ("distributed.client", "distributed.batched")):
+            log.addFilter(is_news)
+            stack.callback(log.removeFilter, is_news)
+        yield
 
 
 async def _greet(address: str) -> None:

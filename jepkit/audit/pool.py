@@ -1,6 +1,7 @@
 """Running batches on every core, in order, with only a few in memory."""
 
 import signal
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack
@@ -15,6 +16,7 @@ Outcome = TypeVar("Outcome")
 
 _WORTH_A_POOL = 3
 """With fewer batches than this, starting processes takes longer than the work."""
+_MOST_PROCESSES = 61 if sys.platform == "win32" else 256  # `ProcessPoolExecutor` refuses more there
 
 
 def ordered_map(
@@ -29,7 +31,9 @@ def ordered_map(
 
     with ExitStack() as stack:
         executor = options.executor or stack.enter_context(
-            ProcessPoolExecutor(options.jobs, initializer=_leave_interrupts_to_the_parent)
+            ProcessPoolExecutor(
+                min(options.jobs, _MOST_PROCESSES), initializer=_leave_interrupts_to_the_parent
+            )
         )
         # `Executor` has no public word for its size. The standard ones, and ours, have this.
         in_flight = max(2 * options.jobs, getattr(executor, "_max_workers", 0)) + 1

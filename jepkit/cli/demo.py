@@ -5,6 +5,7 @@ from typing import Annotated
 from typer import Argument
 
 from jep.errors import JepError
+from jep.ledger.store import local_folder
 from jepkit.cli.output import say
 from jepkit.demo.story import Story
 
@@ -21,6 +22,6 @@ def demo(
         return
     if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
         raise JepError(f"{folder} exists and is not an empty folder")
-    folder.mkdir(parents=True, exist_ok=True)
+    local_folder(folder, "the demo").mkdir(parents=True, exist_ok=True)
     Story(folder, say).tell()
     say(f"The files are in {folder}, and the private keys in its operator-keys.")

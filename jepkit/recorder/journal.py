@@ -104,11 +104,13 @@ class Journal:
 
     def require(self, record: Record) -> None:
         """Commit a waiting record now, or else take it back and raise."""
-        try:
-            self.commit()
-        finally:
-            if not record.committed:
-                self._withdraw(record)
+        with self._committing:  # or another thread could commit it between the two
+            try:
+                if not record.committed:
+                    self.commit()
+            finally:
+                if not record.committed:
+                    self._withdraw(record)
         if not record.committed:
             raise JepError("could not record: the event was refused, or came amid another commit")
 

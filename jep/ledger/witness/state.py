@@ -15,6 +15,7 @@ from jep.ledger import cosignature
 from jep.ledger.checkpoint import ED25519, Checkpoint, is_name, key_id
 from jep.ledger.merkle import EMPTY_ROOT
 from jep.ledger.proofs import Consistency
+from jep.ledger.store import local_folder
 from jep.signer import SigningKey
 from jep.sqlite import SQLite
 
@@ -44,7 +45,7 @@ class Witness:
         self._logs = logs
         is_new = not key_file.exists()
         if is_new:
-            Path(folder).mkdir(mode=0o700, parents=True, exist_ok=True)
+            local_folder(folder, "a witness").mkdir(mode=0o700, parents=True, exist_ok=True)
         self._store = SQLite(state_file, create=is_new)
         try:
             self._open(is_new)

@@ -99,6 +99,7 @@ def test_any_encoded_password_arrives_and_is_not_in_the_name(password):
         ["verify", "a.db", "--jobs", "{}"],
         ["verify", "a.db", "--keys={}"],
         ["backup", "a.db", "{}"],
+        ["demo", "{}"],
     ],
 )
 def test_a_url_in_the_wrong_place_is_not_echoed(arguments, place):

@@ -56,6 +56,25 @@ def test_a_call_does_not_run_if_its_start_cannot_be_recorded(recorder, path, out
     assert (ran, outline(path)) == ([1], [("pay", "started"), ("pay", "success")])
 
 
+def test_no_other_thread_commits_a_start_that_was_refused(recorder, path, outage, monkeypatch):
+    withdraw, other = journal.Journal._withdraw, []
+
+    def after_the_outage(self, record):
+        outage.clear()
+        other.append(threading.Thread(target=self.commit))
+        other[0].start()
+        other[0].join(0.2)
+        withdraw(self, record)
+
+    pay = recorder.trace("a", "pay", side_effect="mutates")(lambda: None)
+    monkeypatch.setattr(journal.Journal, "_withdraw", after_the_outage)
+    outage.append(True)
+    with pytest.raises(JepError, match="disk full"):
+        pay()
+    other[0].join()
+    assert outline(path) == []
+
+
 def test_a_late_failure_is_raised_later_and_loses_nothing(recorder, path, look, outage, caplog):
     assert recorder.trace("a", "pay")(lambda: outage.append(True) or "paid")() == "paid"
     assert "disk full" in caplog.text
