@@ -24,6 +24,8 @@ from benchmarks.core import JWKS, KEY
 from benchmarks.harness import costs, faster, race, workspace
 from jep import jws
 from jep.ledger import read
+from jep.ledger.timestamp import client, load_certificates
+from jepkit import ApprovalRequired, Recorder
 from jepkit.demo.authority import throwaway_authority
 
 SIZES = (1000, 100_000, 1_000_000)
@@ -118,7 +120,7 @@ def whole(bench: Bench, size: int, label: str, trace: Path, everything: bool) ->
             "stats": "stats a.db",
             "trace --file": f"trace a.db --file {jep.digest(b'a document')}",
             "report": "report a.db -o report.html",
-            "backup": "backup a.db backup.db",
+            "backup or copy": "backup a.db backup.db",
             "erase": "erase a.db --expired",
         }
     for name, command in others.items():
@@ -172,16 +174,34 @@ def _witness(bench: Bench) -> Iterator[str]:
             server.terminate()
 
 
-def sizeless(bench: Bench, interpreter: float) -> None:
+def sizeless(bench: Bench, interpreter: float, tsa: str) -> None:
     bench.run("keygen --kid agent:planner#2 --out key.jwk")
     unsigned = (jep.canonicalize(samples.unsigned(number)) + b"\n" for number in range(20_000))
     (bench.folder / "unsigned.jsonl").write_bytes(b"".join(unsigned))
     [bare] = race(lambda: KEY.sign(bytes(1000)), calls=100)
     ours = bench.best("sign --key key.jwk unsigned.jsonl")
     costs("sign, 20,000 events", ours, "its signatures alone", 20_000 * bare)
-    for command in ("keygen --kid a#1 --out new.jwk", "conformance", "demo"):
+    roots = load_certificates((bench.folder.parent / "root.pem").read_bytes())
+    (bench.folder / "token").write_bytes(client.request(b"", tsa, roots)[0])
+    _ask_for_approval(bench)
+    for command in (
+        "keygen --kid a#1 --out new.jwk",
+        f"timestamp token --digest {jep.digest(b'')[7:]} --tsa-root ../root.pem",
+        "approve request --key alice.jwk --yes",
+        "conformance",
+        "demo",
+    ):
         seconds = bench.best(command, rounds=1)
         costs(command.split()[0], seconds, "a bare interpreter", interpreter)
+
+
+def _ask_for_approval(bench: Bench) -> None:
+    bench.run("keygen --kid alice#1 --out alice.jwk", into="approvers")
+    with Recorder(bench.folder / "gated.db", approvers=bench.folder / "approvers") as recorder:
+        try:
+            recorder.trace("billing", "refund", requires_approval=True)(lambda cents: None)(2500)
+        except ApprovalRequired as pending:
+            (bench.folder / "request").write_text(pending.request)
 
 
 def main(*sizes: int) -> None:
@@ -189,7 +209,7 @@ def main(*sizes: int) -> None:
     interpreter = start_up()
     with workspace() as folder, throwaway_authority() as authority:
         (folder / "root.pem").write_bytes(authority.root_pem)
-        sizeless(Bench(folder / "sizeless"), interpreter)
+        sizeless(Bench(folder / "sizeless"), interpreter, authority.url)
         smallest: dict[str, float] = {}
         for size in sizes:
             bench = Bench(folder / "sized")

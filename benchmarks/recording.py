@@ -1,7 +1,10 @@
 """What one traced read-only call costs, evidence included, beside two other JEP recorders."""
 
+import argparse
+import inspect
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
+from pydoc_data.topics import topics
 
 from agent_blackbox import AgentBlackbox
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
@@ -12,6 +15,7 @@ from benchmarks.harness import costs, faster, race, workspace
 from jepkit import Recorder
 
 CALLS = 500
+LONG_ROUND = 2000  # calls: enough that no round escapes SQLite's emptying of its journal
 THREADS = 8
 GROWN = 100_000
 
@@ -41,21 +45,22 @@ def in_threads(function):
         list(pool.map(many, [function] * THREADS, [CALLS // THREADS] * THREADS))
 
 
-def per_call(*contenders, rounds):
-    return [seconds / CALLS for seconds in race(*contenders, rounds=rounds)]
+def per_call(*contenders, rounds, calls=CALLS):
+    return [seconds / calls for seconds in race(*contenders, rounds=rounds)]
 
 
 def shapes_of_call(folder):
     """Calls that write two events, and large values, beside a peer that stores no value at all."""
     blackbox = AgentBlackbox(str(folder / "peer"))
     values = {
-        "100 KB of text": "Zoë a vérifié la commande et l'a approuvée. ✓\n" * 1961,
+        "100 KB of prose": "".join(topics.values())[:100_000],
+        "100 KB of code": inspect.getsource(argparse)[:100_000],
         "100 KB of rows": [{"order": f"A-{n}", "cents": n, "paid": True} for n in range(2400)],
     }
     with Recorder(folder / "shapes.db", sync=False) as recorder:
         peer, ours = blackbox.trace("billing")(look_up), traced(recorder)
         for name, value in values.items():
-            we, they = race(partial(ours, value, 1), partial(peer, value, 1), calls=10)
+            we, they = race(partial(ours, value, 1), partial(peer, value, 1), calls=80)
             faster(f"read-only call, sync=False, {name}", we, "agent-blackbox-jep", they)
         mutating = recorder.trace(agent="billing", side_effect="mutates")(look_up)
         we, one = per_call(lambda: many(mutating), lambda: many(ours), rounds=5)
@@ -71,10 +76,11 @@ def main():
         ):
             unsynced, synced = traced(loose), traced(safe)
             peer, alone, batched = per_call(
-                lambda: many(blackbox),
-                lambda: many(unsynced),
-                lambda: in_batch(safe, synced),
-                rounds=15,
+                lambda: many(blackbox, LONG_ROUND),
+                lambda: many(unsynced, LONG_ROUND),
+                lambda: in_batch(safe, synced, LONG_ROUND),
+                rounds=9,
+                calls=LONG_ROUND,
             )
             faster("read-only call, sync=False", alone, "agent-blackbox-jep", peer, 2)
             faster("read-only call in batch()", batched, "agent-blackbox-jep", peer, 3)
