@@ -42,8 +42,8 @@ class Bench:
         samples.write_keys(folder)
 
     def run(self, command: str, into: str = os.devnull) -> None:
-        with self._start(command, into) as process:
-            _expect_success(process, command)
+        with self._start(command, into):
+            pass
 
     def best(self, command: str, rounds: int = 3) -> float:
         return race(lambda: self.run(command), rounds=rounds)[0]
@@ -61,23 +61,23 @@ class Bench:
                     if tick < 10 or tick % 20 == 0:
                         family[1:] = family[0].children()
                     peak = max(peak, sum(each.memory_info().rss for each in family))
-            _expect_success(process, command)
         return time.perf_counter() - start, peak / 1e6
 
     @contextmanager
     def _start(self, command: str, into: str) -> Iterator[subprocess.Popen[bytes]]:
         arguments = [sys.executable, "-m", "jepkit", *command.split()]
         environment = os.environ | {"PYTHONPATH": str(EXAMPLES)}
+        errors = self.folder / "errors"
         with (
             (self.folder / into).open("wb") as out,
-            subprocess.Popen(arguments, cwd=self.folder, env=environment, stdout=out) as process,
+            errors.open("wb") as err,
+            subprocess.Popen(
+                arguments, cwd=self.folder, env=environment, stdout=out, stderr=err
+            ) as process,
         ):
             yield process
-
-
-def _expect_success(process: subprocess.Popen[bytes], command: str) -> None:
-    if process.wait():
-        raise RuntimeError(f"jepkit {command} exited with {process.returncode}")
+        if status := process.returncode:
+            raise RuntimeError(f"jepkit {command} exited with {status}: {errors.read_text()}")
 
 
 def start_up(code: str = "") -> float:
