@@ -50,9 +50,6 @@ class Transaction:
         """The head that was last signed."""
         return self._state.note
 
-    def extends(self, earlier: checkpoint.Checkpoint) -> bool:
-        return self._state.extends(earlier, self.view)
-
     def add(self, entries: Sequence[Entry]) -> int:
         """Append entries, which are not validated again. Returns the position of the last."""
         if not entries:
